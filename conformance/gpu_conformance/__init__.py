@@ -1,0 +1,1 @@
+"""Multi-node conformance tests for Kubernetes GPU operators."""
