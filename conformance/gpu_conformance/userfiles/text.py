@@ -1,0 +1,56 @@
+"""Turns a file's bytes into text, whichever editor or shell saved it."""
+
+import codecs
+import re
+from pathlib import Path
+
+from gpu_conformance.errors import InputError
+
+MAX_BYTES = 4 * 2**20
+
+# Stands for bytes that were not text. They are harmless in a comment and refused in a value.
+UNDECODABLE = "\ufffd"
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16, whose mark begins it.
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file. Looked for {path.absolute()}.") from None
+    except IsADirectoryError:
+        raise InputError(f"{path}: this is a folder. Name a YAML or JSON file.") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB.")
+    text = data.decode(_encoding(data), errors="replace").removesuffix("\x1a")
+    # Files that were joined with `cat` have a mark at the start of each part.
+    text = re.sub("(?m)^\ufeff+", "", re.sub("\r\n?", "\n", text))
+    if control := _CONTROL.search(text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise InputError(
+            f"{path}:{line}: control character U+{ord(control[0]):04X}. "
+            "Remove it, or save the file as UTF-8 text."
+        )
+    return text
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows as a zero beside each ASCII character.
+    head = data[:1024]
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if max(even, odd) * 8 > len(head):
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return "utf-8"
