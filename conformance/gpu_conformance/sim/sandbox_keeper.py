@@ -1,0 +1,70 @@
+"""A script that stays beside one sandbox: it opens the API port inside, and kills it at the end.
+
+It is a process of its own because only a process with one thread may enter a user namespace.
+It also covers the moments before bubblewrap's --die-with-parent takes hold.
+"""
+
+import ctypes
+import fcntl
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import termios
+from contextlib import suppress
+
+_NS_GET_USERNS = 0xB701
+_IP_FREEBIND = 15
+
+
+def _listen_inside(pid: int, port: int) -> socket.socket:
+    network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
+    libc = ctypes.CDLL(None, use_errno=True)
+    # The network's owner, not the process's user namespace: bubblewrap may nest a second one.
+    for namespace in (fcntl.ioctl(network, _NS_GET_USERNS), network):
+        if libc.setns(namespace, 0):
+            raise OSError(ctypes.get_errno(), f"setns: {os.strerror(ctypes.get_errno())}")
+    listener = socket.socket()
+    listener.setsockopt(socket.SOL_IP, _IP_FREEBIND, 1)  # Loopback may not be up yet.
+    listener.bind(("127.0.0.1", port))
+    listener.listen(socket.SOMAXCONN)
+    return listener
+
+
+def _open_gate(gate: int) -> None:
+    """Bubblewrap reads the gate once its mounts are made, so an unread byte means it failed."""
+    os.write(gate, b".")
+    closed = select.poll()
+    closed.register(gate, select.POLLERR)
+    closed.poll()
+    if any(fcntl.ioctl(gate, termios.FIONREAD, bytes(4))):
+        raise OSError("bubblewrap ended during set-up")
+
+
+def keep(channel: socket.socket, info: int, gate: int, port: int) -> None:
+    with os.fdopen(info) as file:
+        pid = json.load(file)["child-pid"]
+    init = os.pidfd_open(pid)
+    try:
+        with _listen_inside(pid, port) as listener:
+            _open_gate(gate)
+            socket.send_fds(channel, [b"."], [listener.fileno()])
+        channel.recv(1)  # Returns when the harness leaves the sandbox, or dies.
+    finally:
+        with suppress(ProcessLookupError):
+            signal.pidfd_send_signal(init, signal.SIGKILL)
+        # A pid namespace's first process ends only after all the others.
+        gone = select.poll()
+        gone.register(init, select.POLLIN)
+        gone.poll()
+
+
+if __name__ == "__main__":
+    try:
+        keep(socket.socket(fileno=0), *map(int, sys.argv[1:]))
+    except json.JSONDecodeError:
+        sys.exit("bubblewrap made no namespaces")
+    except OSError as error:
+        sys.exit(str(error))
