@@ -79,6 +79,10 @@ def test_a_choice_that_looks_like_a_boolean_is_the_choice(saved):
     assert load(saved("mode: off"), Site).mode == "off"
 
 
+def test_a_number_may_be_quoted(saved):
+    assert load(saved('schema: "1"\nwait: "2"'), Site) == Site(wait=2)
+
+
 def test_an_empty_file_or_section_has_the_defaults(saved):
     assert load(saved("pools:\n  # - os: a\nvalues:\n"), Site) == load(saved(""), Site) == Site()
     assert load_values(saved("# nothing\n")) == {}
@@ -154,6 +158,8 @@ def test_a_mistake_is_named_once_with_its_line(saved, text, message):
     ("text", "line", "advice"),
     [
         ("pools:\n\t- os: a", 2, "spaces, not tabs"),
+        ("```yaml\nmig: no\n```", 1, "Markdown fence"),
+        ('// why\n{\n"mig": true}', 3, "starts with `#`"),
         ("mig: no\nmode: mixd", 2, "Did you mean 'mixed'?"),
         ("pools:\n- {os: a, count: 0}", 2, "greater than or equal to 1"),
         ("novel: 1\nschema: 2", 2, "newer harness"),

@@ -21,7 +21,9 @@ class Converter:
     def convert(self, node: Node, annotations: Iterable[Any], key: str = "") -> Any:
         options = [option for each in annotations for option in _alternatives(each)]
         if isinstance(node.value, str):
-            return _scalar(node.value, options, key) if node.plain else node.value
+            # Quotes change nothing where only a whole number can be meant.
+            plain = node.plain or (bool(options) and all(each is int for each in options))
+            return _scalar(node.value, options, key) if plain else node.value
         if isinstance(node.value, list):
             return [
                 self.convert(item, _item_types(options, index), key)

@@ -63,8 +63,10 @@ def _syntax_problem(error: yaml.MarkedYAMLError, lines: list[str]) -> Problem:
     hint = "Check the indentation, brackets and quotes, and quote text that holds `: ` or ` #`."
     if re.match(r" *\t", lines[found]):
         hint = "Indent with spaces, not tabs."
-    elif lines[found].lstrip().startswith(("//", "/*")):
-        hint = "A comment starts with `#`."
+    elif lines[found].startswith("```"):
+        hint = "Remove the Markdown fence."
+    elif any(line.lstrip().startswith(("//", "/*")) for line in lines[: found + 1]):
+        hint = "A comment starts with `#`, not `//` or `/*`."
     context = ""
     if error.context and error.context_mark and error.context_mark.line != found:
         context = f" ({error.context} that starts on line {error.context_mark.line + 1})"
