@@ -1,0 +1,1 @@
+"""The requirements, and the pure functions that turn evidence into verdicts. No cluster here."""

@@ -1,0 +1,91 @@
+"""A claim is data: a checker's name and JSON arguments. This is how checkers are declared.
+
+A checker yields the ways in which its claim is broken; yielding nothing means that it holds.
+"""
+
+import inspect
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec
+
+from gpu_conformance.dialects.base import Dialect, Wanted
+from gpu_conformance.history.entries import Entry
+from gpu_conformance.history.world import World
+from gpu_conformance.kube.objects import Obj
+
+P = ParamSpec("P")
+
+
+class NotArisen(Exception):
+    """The situation that the claim is about did not come about, so nothing can be said."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    text: str
+    # The objects that show it, as they were at that moment.
+    objects: Sequence[Obj] = ()
+
+
+@dataclass(frozen=True)
+class State:
+    world: World
+    # The world as the span began.
+    before: World
+    dialect: Dialect
+
+    @cached_property
+    def wanted(self) -> list[Wanted]:
+        return self.dialect.wanted(self.world)
+
+
+@dataclass(frozen=True)
+class Span:
+    before: World
+    entries: Sequence[Entry]
+    dialect: Dialect
+
+    def states(self) -> Iterator[tuple[Entry, State]]:
+        """The state after each entry. A state is good only until the next is asked for."""
+        world = self.before.copy()
+        for entry in self.entries:
+            world.apply(entry)
+            yield entry, State(world, self.before, self.dialect)
+
+
+@dataclass(frozen=True)
+class Claim:
+    checker: str
+    arguments: dict[str, Any]
+
+    def __str__(self) -> str:
+        return f"{self.checker}({', '.join(f'{k}={v!r}' for k, v in self.arguments.items())})"
+
+
+STATE_CHECKERS: dict[str, Callable[..., Iterable[Problem]]] = {}
+SPAN_CHECKERS: dict[str, Callable[..., Iterable[Problem]]] = {}
+
+
+def about_state(checker: Callable[Concatenate[State, P], Iterable[Problem]]) -> Callable[P, Claim]:
+    """Declares a claim about one moment."""
+    STATE_CHECKERS[checker.__name__] = checker
+    return _claim_maker(checker)
+
+
+def about_span(checker: Callable[Concatenate[Span, P], Iterable[Problem]]) -> Callable[P, Claim]:
+    """Declares a claim about a whole stretch of history."""
+    SPAN_CHECKERS[checker.__name__] = checker
+    return _claim_maker(checker)
+
+
+def _claim_maker(checker: Callable[..., Iterable[Problem]]) -> Callable[..., Claim]:
+    signature = inspect.signature(checker)
+
+    @wraps(checker)
+    def make(*args: Any, **kwargs: Any) -> Claim:
+        _, *given = signature.bind(None, *args, **kwargs).arguments.items()
+        return Claim(checker.__name__, json.loads(json.dumps(dict(given))))
+
+    return make

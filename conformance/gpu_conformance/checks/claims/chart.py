@@ -1,0 +1,83 @@
+"""Claims about where a chart puts its objects. Most read the notes that `scenario.chart` takes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpu_conformance.checks import operands
+from gpu_conformance.checks.claim import NotArisen, Problem, State, about_state
+from gpu_conformance.kube.kinds import DEPLOYMENT
+from gpu_conformance.kube.objects import Obj, dig, name_of, namespace_of
+
+
+@about_state
+def objects_name_their_namespace(state: State, rendering: str) -> Iterator[Problem]:
+    note = _rendering(state, rendering)
+    nameless = [obj for obj in note["objects"] if not obj["namespace"]]
+    at_fault = [obj for obj in nameless if obj["namespaced"]]
+    for obj in at_fault:
+        text = f"{_title(obj)} has no namespace, so it lands in default, not {note['namespace']}"
+        yield Problem(text)
+    if not at_fault and (unknown := [obj for obj in nameless if obj["namespaced"] is None]):
+        raise NotArisen(f"neither the cluster nor the chart gives the scope of {_title(unknown[0])}")
+
+
+@about_state
+def bindings_find_their_accounts(state: State, rendering: str) -> Iterator[Problem]:
+    note = _rendering(state, rendering)
+    accounts = {tuple(account) for account in note["accounts_in_cluster"]}
+    accounts |= {
+        (obj["namespace"] or "default", obj["name"])
+        for obj in note["objects"]
+        if obj["kind"] == "ServiceAccount"
+    }
+    for binding in note["objects"]:
+        for subject in binding["accounts"]:
+            # In a RoleBinding, a subject without a namespace is in the binding's own.
+            namespace, name = subject["namespace"] or binding["namespace"] or "default", subject["name"]
+            if name != "default" and (namespace, name) not in accounts:
+                elsewhere = sorted(where for where, account in accounts if account == name)
+                fact = f"which is made in {elsewhere[0]}" if elsewhere else "which nothing makes"
+                yield Problem(f"{_title(binding)} names ServiceAccount {namespace}/{name}, {fact}")
+
+
+@about_state
+def installed_in(state: State, namespace: str, deployment: str) -> Iterator[Problem]:
+    """The installation went through, and the operator and its operands are in the namespace."""
+    if refusal := _note(state, "installation")["refusal"]:
+        yield Problem(f"the installation was refused: {refusal}")
+    found = [each for each in state.world.all(DEPLOYMENT) if name_of(each) == deployment]
+    for each in found:
+        if namespace_of(each) != namespace:
+            text = f"the operator landed in {namespace_of(each)}, not in {namespace}"
+            yield Problem(text, [each])
+        elif not dig(each, "status", "readyReplicas"):
+            yield Problem(f"Deployment {deployment} has no ready pod", [each])
+    if not found:
+        yield Problem(f"there is no Deployment {deployment}")
+    for wanted in state.wanted:
+        for each in operands.serving(state, wanted):
+            if namespace_of(each) != namespace:
+                yield Problem(f"DaemonSet {name_of(each)} is in {namespace_of(each)}", [each])
+
+
+@about_state
+def nothing_in_default(state: State) -> Iterator[Problem]:
+    if strays := _note(state, "added to default"):
+        yield Problem(f"the installation put these in default: {', '.join(strays)}")
+
+
+def _note(state: State, name: str) -> Any:
+    if name not in state.world.notes:
+        raise NotArisen(f"the scenario took no note '{name}'")
+    return state.world.notes[name]
+
+
+def _rendering(state: State, name: str) -> Obj:
+    note: Obj = _note(state, name)
+    if not note["objects"]:
+        raise NotArisen("the chart rendered nothing")
+    return note
+
+
+def _title(obj: Obj) -> str:
+    return f"{obj['kind']} {obj['name']}" + (f" (a {obj['hook']} hook)" if obj["hook"] else "")

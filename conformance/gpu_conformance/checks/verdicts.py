@@ -1,0 +1,139 @@
+"""The one way from evidence to verdicts: after a scenario, after a run, and offline."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_conformance.checks.catalogue import Requirement, catalogue
+from gpu_conformance.checks.judge import Judge, Judgement, Moment, Verdict
+from gpu_conformance.checks.plan import Plan, PlannedScenario
+from gpu_conformance.dialects.base import Dialect
+from gpu_conformance.errors import InputError
+from gpu_conformance.history.entries import History
+from gpu_conformance.history.files import read_history
+from gpu_conformance.kube.objects import dig
+
+_WORST_FIRST: Sequence[Verdict] = ("fail", "inconclusive", "pass", "skip")
+_STAND_INS = ("model://", "idle://", "unmapped://")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One requirement in one scenario."""
+
+    requirement: str
+    scenario: str
+    verdict: Verdict
+    modelled: bool
+    message: str
+    events: list[Moment]
+    # How many expectations it rests on.
+    expectations: int
+
+
+@dataclass(frozen=True)
+class Result:
+    requirement: Requirement
+    verdict: Verdict
+    modelled: bool
+    message: str
+    cases: list[Case]
+    # Scenarios that serve it but were not selected.
+    left_out: list[str]
+
+
+def judge_evidence(evidence: Path) -> list[Result]:
+    plan = Plan.read(evidence)
+    known = {each.id: each for each in plan.own_requirements} | catalogue()
+    cases: dict[str, list[Case]] = defaultdict(list)
+    for scenario in plan.scenarios:
+        if unknown := [id_ for id_ in scenario.requirements if id_ not in known]:
+            raise InputError(f"{evidence} names {unknown[0]}, which needs a newer harness")
+        if scenario.selected:
+            for case in _judge_file(scenario, evidence, known):
+                cases[case.requirement].append(case)
+    return [_fold(known[id_], cases[id_], plan) for id_ in known if id_ in cases]
+
+
+def judge_scenario(
+    scenario: PlannedScenario, history: History, known: Mapping[str, Requirement]
+) -> list[Case]:
+    judge = Judge(history)
+    judgements: dict[str, list[Judgement]] = defaultdict(list)
+    for expectation in history.expectations():
+        judgements[expectation.requirement].append(judge.judge(expectation))
+    stand_ins = _stood_in_for(history, judge.dialect)
+    cases = []
+    for id_ in scenario.requirements:
+        found = [*judgements[id_], *_ending(history, bool(judgements[id_]))]
+        verdict = worst(each.verdict for each in found)
+        telling = [each for each in found if each.verdict == verdict]
+        message = "\n".join(dict.fromkeys(each.message for each in telling if each.message))
+        events = sorted({moment for each in telling for moment in each.events})
+        modelled = bool(stand_ins.intersection(known[id_].judges))
+        cases.append(Case(id_, scenario.name, verdict, modelled, message, events, len(judgements[id_])))
+    return cases
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=_WORST_FIRST.index)
+
+
+def _judge_file(
+    scenario: PlannedScenario, evidence: Path, known: Mapping[str, Requirement]
+) -> list[Case]:
+    try:
+        if not scenario.path(evidence).exists():
+            raise InputError("the scenario was never played")
+        history = read_history(scenario.path(evidence))
+        if history.header.scenario != scenario.name:
+            raise InputError(f"the history is that of {history.header.scenario}")
+        return judge_scenario(scenario, history, known)
+    except InputError as error:
+        cause = str(error).replace(f"{evidence}/", "")
+    except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+        cause = f"its history cannot be judged: {error!r}"
+    return [
+        Case(id_, scenario.name, "inconclusive", False, cause, [], 0) for id_ in scenario.requirements
+    ]
+
+
+def _ending(history: History, has_expectations: bool) -> list[Judgement]:
+    """Only a scenario that was played to its end can pass."""
+    ends = history.of_type("end")
+    if not ends:
+        return [Judgement("inconclusive", "the scenario was cut short")]
+    if reason := ends[0].data.get("skipped"):
+        return [Judgement("skip", reason)]
+    if trouble := ends[0].data.get("trouble"):
+        return [Judgement("inconclusive", trouble)]
+    return [] if has_expectations else [Judgement("inconclusive", "the scenario expected nothing of it")]
+
+
+def _stood_in_for(history: History, dialect: Dialect) -> set[str]:
+    """The operands whose main container was not the real program."""
+    components = set()
+    for entry in history.of_type("object"):
+        obj = entry.data["object"]
+        statuses = dig(obj, "status", "containerStatuses")
+        if statuses and statuses[0].get("containerID", "").startswith(_STAND_INS):
+            components.add(dialect.component_of(obj) or "")
+    return components
+
+
+def _fold(requirement: Requirement, cases: list[Case], plan: Plan) -> Result:
+    verdict = worst(case.verdict for case in cases)
+    telling = [case for case in cases if case.verdict == verdict]
+    messages = list(dict.fromkeys(case.message for case in telling if case.message))
+    left_out = [
+        each.name for each in plan.scenarios if not each.selected and requirement.id in each.requirements
+    ]
+    if verdict == "pass":
+        if unplayed := left_out + [case.scenario for case in cases if case.verdict == "skip"]:
+            messages.append(f"judged without {', '.join(unplayed)}")
+        modelled = any(case.modelled for case in telling)
+    else:
+        # A model excuses a failure only if no real program failed too.
+        modelled = all(case.modelled for case in telling)
+    return Result(requirement, verdict, modelled, "\n".join(messages), cases, left_out)

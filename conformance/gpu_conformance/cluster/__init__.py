@@ -1,0 +1,1 @@
+"""Clusters to run scenarios on: one interface, several backends."""

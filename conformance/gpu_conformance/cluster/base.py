@@ -1,0 +1,66 @@
+"""What a scenario may ask of any cluster."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpu_conformance.cluster.baseline import Baseline
+from gpu_conformance.cluster.canary import Canary
+from gpu_conformance.kube.blocking import Client
+from gpu_conformance.kube.objects import Obj
+from gpu_conformance.node.machine import MachineState
+
+# Capabilities. A scenario that needs one that its backend lacks is skipped by that name.
+INSTALL = "install-operator"
+FAKE_GPUS = "fake-gpus"
+HOLD_POINTS = "hold-points"
+NODE_LIFECYCLE = "node-lifecycle"
+REBOOT = "reboot"
+
+
+class Backend(ABC):
+    """One per worker. It is started once and reset between scenarios."""
+
+    name: str
+    capabilities: frozenset[str]
+    # How much longer than on the embedded cluster a healthy step may take.
+    slowness = 1.0
+    # For pods of the harness's own that only have to run.
+    idle_image = "gpu-conformance/idle"
+
+    # Set by `start`.
+    client: Client
+    kubeconfig: Path
+    canary: Canary
+    baseline: Baseline
+    audit_log: Path | None = None
+
+    @abstractmethod
+    def start(self, crds: Sequence[Obj], namespaces: Sequence[str]) -> None:
+        """The CRDs and namespaces are made now and outlast every reset."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Safe to call after a `start` that failed halfway."""
+
+    @abstractmethod
+    def check_alive(self) -> None:
+        """Raises HarnessError, with the cause, if a part of the cluster is known to have died."""
+
+    @abstractmethod
+    def add_node(self, machine: MachineState) -> str:
+        """Starts the node's joining, and returns the name that it will have."""
+
+    @abstractmethod
+    def remove_node(self, name: str) -> None: ...
+
+    @abstractmethod
+    def reboot(self, name: str) -> None:
+        """Starts a reboot, after which the node has a new boot id."""
+
+    @abstractmethod
+    def take_logs(self, destination: Path) -> None:
+        """Moves the containers' output since the last call there, in the form of `sim.logs`."""
+
+    def reset(self) -> None:
+        self.client.run(self.baseline.restore())

@@ -1,0 +1,112 @@
+"""What a cluster held before any scenario, and the way back to that."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+
+from gpu_conformance.errors import HarnessError
+from gpu_conformance.kube.api import Api, ApiError, items_of
+from gpu_conformance.kube.discovery import discover
+from gpu_conformance.kube.kinds import DEPLOYMENT, POD, Kind
+from gpu_conformance.kube.objects import Obj, controller_of, is_deleting, key_of
+from gpu_conformance.node.machine import HARNESS_NAMESPACE
+
+_METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
+_RESTORE_SECONDS = 60
+# Kubernetes keeps these up itself. CRDs stay, as the garbage collector is slow to notice new ones.
+_KINDS_LEFT_ALONE = {
+    "APIService",
+    "CustomResourceDefinition",
+    "Endpoints",
+    "EndpointSlice",
+    "Event",
+    "FlowSchema",
+    "IPAddress",
+    "PriorityLevelConfiguration",
+    "ServiceCIDR",
+}
+_KEPT_UP_IN = {
+    "kube-system": {"ConfigMap", "Lease", "Pod"},
+    "kube-node-lease": {"Lease"},
+    HARNESS_NAMESPACE: {"Pod"},
+}
+_IN_EVERY_NAMESPACE = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
+
+Found = tuple[Kind, Obj]
+
+
+class Baseline:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._kinds: list[Kind] = []
+        self._known: set[tuple[Kind, tuple[str, str]]] = set()
+
+    async def take(self) -> None:
+        self._kinds = [
+            kind
+            for kind, verbs in (await discover(self._api)).items()
+            if {"list", "delete"} <= verbs and kind.name not in _KINDS_LEFT_ALONE
+        ]
+        self._known = {(kind, key_of(obj)) for kind, obj in await self.additions()}
+
+    async def additions(
+        self, namespace: str | None = None, kinds: Iterable[Kind] | None = None
+    ) -> list[Found]:
+        """The objects that have appeared since, as metadata only."""
+        chosen = [kind for kind in kinds or self._kinds if kind.namespaced or not namespace]
+        listings = await asyncio.gather(*(self._list(kind, namespace) for kind in chosen))
+        return [
+            (kind, obj)
+            for kind, objects in zip(chosen, listings, strict=True)
+            for obj in objects
+            if (kind, key_of(obj)) not in self._known and not _is_kept_up(kind, obj)
+        ]
+
+    async def restore(self) -> None:
+        await self._stop_operators()
+        give_up = time.monotonic() + _RESTORE_SECONDS
+        kinds = {POD}
+        left = await self.additions()
+        while left:
+            if time.monotonic() > give_up:
+                names = ", ".join(f"{kind.name} {'/'.join(key_of(obj))}" for kind, obj in left[:5])
+                raise HarnessError(f"the cluster could not be reset; still there: {names}")
+            # Owners first, or their controllers would make the pods again.
+            for pods in (False, True):
+                await self._remove(each for each in left if (each[0] == POD) == pods)
+            kinds |= {kind for kind, _ in left}
+            await asyncio.sleep(0.02)
+            left = await self.additions(kinds=kinds)
+
+    async def _stop_operators(self) -> None:
+        replica_set = Kind("apps/v1", "ReplicaSet", "replicasets", True)
+        for kind in (DEPLOYMENT, replica_set):
+            await self._remove(await self.additions(kinds=[kind]))
+        pods = await self.additions(kinds=[POD])
+        await self._remove(each for each in pods if controller_of(each[1]).get("kind") != "DaemonSet")
+
+    async def _list(self, kind: Kind, namespace: str | None) -> list[Obj]:
+        try:
+            listing = await self._api.request("GET", kind.path(namespace), headers=_METADATA_ONLY)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return []
+        return items_of(kind, listing)
+
+    async def _remove(self, found: Iterable[Found]) -> None:
+        await asyncio.gather(*(self._remove_one(kind, obj) for kind, obj in found))
+
+    async def _remove_one(self, kind: Kind, obj: Obj) -> None:
+        if obj["metadata"].get("finalizers") and is_deleting(obj):
+            try:
+                await self._api.patch(kind, obj, {"metadata": {"finalizers": None}})
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+        await self._api.delete(kind, obj, gracePeriodSeconds=0, propagationPolicy="Background")
+
+
+def _is_kept_up(kind: Kind, obj: Obj) -> bool:
+    namespace, name = key_of(obj)
+    return kind.name in _KEPT_UP_IN.get(namespace, ()) or (kind.name, name) in _IN_EVERY_NAMESPACE

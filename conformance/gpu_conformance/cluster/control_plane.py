@@ -1,0 +1,138 @@
+"""The real etcd, API server, controller manager and scheduler, as children of this process."""
+
+import json
+import secrets
+import socket
+from pathlib import Path
+
+import trustme
+
+from gpu_conformance.history.audit import AUDIT_POLICY
+from gpu_conformance.kube.connection import Connection
+from gpu_conformance.tools import program
+from gpu_conformance.tools.children import Child
+
+PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+SYSTEM_NODE = "system"
+# etcd takes these for files in its working directory. That folder is private, so no other
+# user reaches etcd, and there is no port to collide on.
+_ETCD_CLIENTS, _ETCD_PEERS = "unix://localhost:2379", "unix://localhost:2380"
+_QPS = 2000
+# Trades memory for less garbage collection, which is much of a short-lived control plane's CPU.
+_GO_TUNING = {"GOGC": "300"}
+
+
+class ControlPlane:
+    def __init__(self, folder: Path, kubernetes_version: str | None) -> None:
+        self.children: list[Child] = []
+        self.audit_log = folder / "audit.log"
+        self.ca_file = folder / "ca.crt"
+        self.token = secrets.token_urlsafe(32)
+        self._folder = folder
+        self._programs = {name: program(name, kubernetes_version) for name in PROGRAMS}
+        # Bound but never listening: it keeps the port ours until the API server shares it.
+        self._reservation = socket.socket()
+        self._reservation.bind(("127.0.0.1", 0))
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        self._port = self._reservation.getsockname()[1]
+        self._write_credentials()
+        self.connection = Connection(
+            f"https://127.0.0.1:{self._port}", self.ca_file, lambda: self.token
+        )
+        self.kubeconfig = self.connection.write_kubeconfig(folder / "kubeconfig")
+
+    def start_api(self) -> None:
+        self._start(
+            "etcd",
+            "--data-dir=etcd",
+            f"--listen-client-urls={_ETCD_CLIENTS}",
+            f"--advertise-client-urls={_ETCD_CLIENTS}",
+            f"--listen-peer-urls={_ETCD_PEERS}",
+            f"--initial-advertise-peer-urls={_ETCD_PEERS}",
+            f"--initial-cluster=default={_ETCD_PEERS}",
+            "--unsafe-no-fsync",
+            "--heartbeat-interval=20",
+            "--election-timeout=100",
+            # Without it, a watch from no resourceVersion fails with "Too large resource version".
+            "--experimental-watch-progress-notify-interval=250ms",
+        )
+        self._write("audit-policy.json", AUDIT_POLICY)
+        self._start(
+            "kube-apiserver",
+            f"--etcd-servers={_ETCD_CLIENTS}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            f"--secure-port={self._port}",
+            "--permit-port-sharing",
+            "--tls-cert-file=server.pem",
+            "--tls-private-key-file=server.pem",
+            "--anonymous-auth=false",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-account-key-file=accounts.key",
+            "--service-account-signing-key-file=accounts.key",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--allow-privileged",
+            "--enable-priority-and-fairness=false",
+            "--max-requests-inflight=0",
+            "--max-mutating-requests-inflight=0",
+            "--profiling=false",
+            "--audit-policy-file=audit-policy.json",
+            f"--audit-log-path={self.audit_log}",
+            # The recorder follows one file, so it must never be rotated.
+            "--audit-log-maxsize=1000000",
+        )
+
+    def start_controllers(self) -> None:
+        self._start(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig}",
+            "--secure-port=0",
+            "--leader-elect=false",
+            "--root-ca-file=ca.crt",
+            "--service-account-private-key-file=accounts.key",
+            f"--kube-api-qps={_QPS}",
+            f"--kube-api-burst={_QPS}",
+        )
+        self._write("scheduler.json", _scheduler_config(self.kubeconfig))
+        self._start("kube-scheduler", "--config=scheduler.json", "--secure-port=0")
+
+    def stop(self) -> None:
+        for child in reversed(self.children):
+            child.stop()
+        self._reservation.close()
+
+    def _start(self, name: str, *flags: str) -> None:
+        self.children.append(Child(name, [self._programs[name], *flags], self._folder, **_GO_TUNING))
+
+    def _write(self, name: str, document: object) -> None:
+        (self._folder / name).write_text(json.dumps(document))
+
+    def _write_credentials(self) -> None:
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.ca_file)
+        server = authority.issue_cert("127.0.0.1", "localhost")
+        server.private_key_and_cert_chain_pem.write_to_path(self._folder / "server.pem")
+        trustme.CA().private_key_pem.write_to_path(self._folder / "accounts.key")
+        (self._folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+
+
+def _scheduler_config(kubeconfig: Path) -> object:
+    """A pod that may run anywhere goes to the system node, which no scenario disturbs."""
+    system = {"key": "kubernetes.io/hostname", "operator": "In", "values": [SYSTEM_NODE]}
+    preference = {"weight": 100, "preference": {"matchExpressions": [system]}}
+    affinity = {"addedAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [preference]}}
+    return {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "clientConnection": {"kubeconfig": str(kubeconfig), "qps": _QPS, "burst": _QPS},
+        "leaderElection": {"leaderElect": False},
+        "profiles": [
+            {
+                "schedulerName": "default-scheduler",
+                "pluginConfig": [{"name": "NodeAffinity", "args": affinity}],
+            }
+        ],
+    }

@@ -1,0 +1,99 @@
+"""The default backend: a real control plane on loopback, with simulated nodes."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from gpu_conformance.cluster import base, setup
+from gpu_conformance.cluster.baseline import Baseline
+from gpu_conformance.cluster.canary import Canary
+from gpu_conformance.cluster.control_plane import SYSTEM_NODE, ControlPlane
+from gpu_conformance.kube.api import Api
+from gpu_conformance.kube.blocking import Client
+from gpu_conformance.kube.kinds import CONFIG_MAP, NAMESPACE
+from gpu_conformance.kube.objects import Obj
+from gpu_conformance.node.machine import (
+    HARNESS_NAMESPACE,
+    MachineState,
+    machine_patch,
+    machine_reference,
+)
+from gpu_conformance.sim.config import Programs, SimulatorConfig
+from gpu_conformance.sim.logs import log_file
+from gpu_conformance.tools.children import Child
+
+_SYSTEM = MachineState(SYSTEM_NODE, "ubuntu", "24.04", "6.8.0-60-generic")
+
+
+class Embedded(base.Backend):
+    name = "embedded"
+    capabilities = frozenset(
+        {base.INSTALL, base.FAKE_GPUS, base.HOLD_POINTS, base.NODE_LIFECYCLE, base.REBOOT}
+    )
+
+    def __init__(self, programs: Programs, kubernetes_version: str | None = None) -> None:
+        self.children: list[Child] = []
+        self._programs = programs
+        self._kubernetes_version = kubernetes_version
+        self._clean_up = ExitStack()
+
+    def start(self, crds: Sequence[Obj], namespaces: Sequence[str]) -> None:
+        scratch = tempfile.TemporaryDirectory(prefix="gpu-conformance-", ignore_cleanup_errors=True)
+        self._folder = Path(self._clean_up.enter_context(scratch))
+        plane = ControlPlane(self._folder, self._kubernetes_version)
+        self._clean_up.callback(plane.stop)
+        self.children, self.kubeconfig = plane.children, plane.kubeconfig
+        self.audit_log = plane.audit_log
+        plane.start_api()
+        self.client = Client(plane.connection)
+        self._clean_up.callback(self.client.close)
+        run, api = self.client.run, self.client.api
+
+        run(setup.poll("the API server", lambda: _is_set_up(api), self.check_alive))
+        # Before the controllers, whose garbage collector would notice them only 30 s later.
+        run(setup.install_crds(api, crds, self.check_alive))
+        plane.start_controllers()
+        config = SimulatorConfig(
+            server=plane.connection.server,
+            ca_file=plane.ca_file,
+            token=plane.token,
+            kubelet_version=run(api.request("GET", "/version"))["gitVersion"],
+            folder=self._folder,
+            programs=self._programs,
+        )
+        self.children.append(setup.start_simulator(config))
+        run(setup.make_namespaces(api, [HARNESS_NAMESPACE, *namespaces], self.check_alive))
+        self.add_node(_SYSTEM)
+        self.canary = Canary(api, self.check_alive)
+        run(self.canary.hatch(SYSTEM_NODE, self.idle_image, setup.START_SECONDS))
+        self.baseline = Baseline(api)
+        run(self.baseline.take())
+
+    def stop(self) -> None:
+        self._clean_up.close()
+
+    def check_alive(self) -> None:
+        for child in self.children:
+            child.check_alive()
+
+    def add_node(self, machine: MachineState) -> str:
+        self.client.run(self.client.api.create(CONFIG_MAP, machine.to_config_map()))
+        return machine.name
+
+    def remove_node(self, name: str) -> None:
+        self.client.run(self.client.api.delete(CONFIG_MAP, machine_reference(name)))
+
+    def reboot(self, name: str) -> None:
+        patch = machine_patch(boot=time.time_ns())
+        self.client.run(self.client.api.patch(CONFIG_MAP, machine_reference(name), patch))
+
+    def take_logs(self, destination: Path) -> None:
+        setup.take_simulator_logs(log_file(self._folder), destination)
+
+
+async def _is_set_up(api: Api) -> bool:
+    """The API server answers before it has made the roles and classes that pods rely on."""
+    async with api.stream("/readyz", {}):
+        return bool(await api.find(NAMESPACE, "default"))

@@ -1,0 +1,71 @@
+"""What every backend that owns its cluster does to it once, before the first scenario."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+from gpu_conformance.errors import HarnessError, InputError
+from gpu_conformance.kube.api import Api, ApiError
+from gpu_conformance.kube.discovery import discover
+from gpu_conformance.kube.kinds import CRD, NAMESPACE, SERVICE_ACCOUNT
+from gpu_conformance.kube.objects import Obj, name_of
+from gpu_conformance.sim.config import SimulatorConfig
+from gpu_conformance.tools.children import Child
+
+START_SECONDS = 120
+
+
+async def poll(
+    what: str, is_done: Callable[[], Awaitable[object]], check_alive: Callable[[], None]
+) -> None:
+    give_up = time.monotonic() + START_SECONDS
+    cause = ""
+    while time.monotonic() < give_up:
+        check_alive()
+        try:
+            if await is_done():
+                return
+        except ApiError as error:
+            cause = f": {error}"
+        await asyncio.sleep(0.05)
+    raise HarnessError(f"waited {START_SECONDS} s for {what}{cause}")
+
+
+async def install_crds(api: Api, crds: Sequence[Obj], check_alive: Callable[[], None]) -> None:
+    for crd in crds:
+        try:
+            await api.create(CRD, crd)
+        except ApiError as error:
+            if error.status in (400, 422):
+                raise InputError(f"the chart's CRD {name_of(crd)} is invalid: {error}") from error
+            raise
+
+    async def are_served() -> bool:
+        served = {f"{kind.plural}.{kind.group}" for kind in await discover(api)}
+        return served >= {name_of(crd) for crd in crds}
+
+    await poll("the CRDs to be served", are_served, check_alive)
+
+
+async def make_namespaces(api: Api, names: Sequence[str], check_alive: Callable[[], None]) -> None:
+    for name in names:
+        if not await api.find(NAMESPACE, name):
+            await api.create(NAMESPACE, {"metadata": {"name": name}})
+
+    async def have_accounts() -> bool:
+        return all([await api.find(SERVICE_ACCOUNT, "default", name) for name in names])
+
+    await poll("the namespaces' default accounts", have_accounts, check_alive)
+
+
+def start_simulator(config: SimulatorConfig) -> Child:
+    argv = [sys.executable, "-m", "gpu_conformance.sim"]
+    return Child("simulator", argv, config.folder, stdin=config.model_dump_json() + "\n")
+
+
+def take_simulator_logs(log: Path, destination: Path) -> None:
+    if log.exists():
+        taken = log.rename(log.with_suffix(".taken"))
+        destination.write_bytes(taken.read_bytes())

@@ -1,0 +1,102 @@
+"""Topology files: which machines a scenario's cluster has."""
+
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from gpu_conformance.errors import InputError
+from gpu_conformance.node.machine import GpuModel, MachineState
+from gpu_conformance.paths import bundled
+from gpu_conformance.userfiles import FileModel, load
+
+MOST_NODES = 5000
+_NAME = r"^[a-z0-9]([-a-z0-9]{0,48}[a-z0-9])?$"
+
+
+class _Gpu(FileModel):
+    name: str
+    vendor_id: str
+    memory_mib: int
+    compute: list[int]
+    profiles: dict[str, int] = Field(default_factory=dict)
+
+
+class _GpuCatalogue(FileModel):
+    schema_version: Literal[1] = Field(1, alias="schema")
+    gpus: dict[str, _Gpu]
+
+
+@cache
+def gpu_models() -> dict[str, GpuModel]:
+    catalogue = load(bundled("fixtures", "gpus.yaml"), _GpuCatalogue)
+    return {key: GpuModel(**gpu.model_dump()) for key, gpu in catalogue.gpus.items()}
+
+
+class Taint(FileModel):
+    key: str
+    value: str = ""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = "NoSchedule"
+
+
+class NodeGroup(FileModel):
+    name: str = Field(pattern=_NAME)
+    count: int = Field(1, ge=1, le=MOST_NODES)
+    os: str = "ubuntu"
+    os_version: str = "24.04"
+    kernel: str = "6.8.0-60-generic"
+    arch: Literal["amd64", "arm64"] = "amd64"
+    gpu: str | None = None
+    gpus_per_node: int = Field(1, ge=1, le=64)
+    labels: dict[str, str] = Field(default_factory=dict)
+    taints: list[Taint] = Field(default_factory=list)
+
+    @field_validator("gpu")
+    @classmethod
+    def _is_known(cls, gpu: str | None) -> str | None:
+        if gpu is not None and gpu not in gpu_models():
+            raise ValueError(f"unknown GPU '{gpu}'; choose from {', '.join(gpu_models())}")
+        return gpu
+
+    def machines(self) -> list[MachineState]:
+        return [
+            MachineState(
+                name=f"{self.name}-{number}",
+                os_id=self.os,
+                os_version=self.os_version,
+                kernel=self.kernel,
+                arch=self.arch,
+                gpu=gpu_models()[self.gpu] if self.gpu else None,
+                gpu_count=self.gpus_per_node if self.gpu else 0,
+                labels=self.labels,
+                taints=[taint.model_dump() for taint in self.taints],
+            )
+            for number in range(1, self.count + 1)
+        ]
+
+
+class Topology(FileModel):
+    schema_version: Literal[1] = Field(1, alias="schema")
+    nodes: list[NodeGroup] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _can_be_built(self) -> "Topology":
+        names = [group.name for group in self.nodes]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two groups of nodes are named '{repeated}'")
+        if (total := sum(group.count for group in self.nodes)) > MOST_NODES:
+            raise ValueError(f"{total} nodes are more than the limit of {MOST_NODES}")
+        return self
+
+    def machines(self) -> list[MachineState]:
+        return [machine for group in self.nodes for machine in group.machines()]
+
+
+def load_topology(name_or_file: str | Path, beside: Path = Path()) -> Topology:
+    """A bundled topology by name, or a file, which may be given relative to `beside`."""
+    known = {path.stem: path for path in sorted(bundled("fixtures", "topologies").glob("*.yaml"))}
+    path = known.get(str(name_or_file), beside / name_or_file)
+    if not path.is_file():
+        raise InputError(f"no topology '{name_or_file}': give a file, or one of {', '.join(known)}")
+    return load(path, Topology)

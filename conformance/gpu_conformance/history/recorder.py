@@ -1,0 +1,132 @@
+"""Writing down all that happens during a scenario. It judges nothing."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from gpu_conformance.errors import HarnessError
+from gpu_conformance.history.audit import AuditTail
+from gpu_conformance.history.entries import Entry, EntryType, Header, History
+from gpu_conformance.history.files import entry_line, header_line
+from gpu_conformance.history.world import World
+from gpu_conformance.kube.api import REQUEST_SECONDS
+from gpu_conformance.kube.blocking import Client
+from gpu_conformance.kube.kinds import CONFIG_MAP, DAEMON_SET, DEPLOYMENT, NODE, POD, Kind
+from gpu_conformance.kube.objects import Obj, namespace_of, version_of
+from gpu_conformance.kube.watch import Mirror
+from gpu_conformance.node.machine import HARNESS_NAMESPACE, role_of
+
+_AUDIT_POLL_SECONDS = 0.1
+
+
+class Recorder:
+    """Watches run in the client's thread; every method may be called from the scenario's."""
+
+    def __init__(self, path: Path, header: Header) -> None:
+        self._history = History(header)
+        self._world = World()
+        self._began = time.monotonic()
+        self._newest = 0
+        self._changed = threading.Condition()
+        self._mirrors: list[Mirror] = []
+        self._failure: BaseException | None = None
+        self._file = path.open("w", encoding="utf-8")
+        self._file.write(header_line(header))
+        self._file.flush()
+
+    def follow(self, client: Client, kinds: Iterable[Kind], audit_log: Path | None) -> None:
+        """Returns once the present state is on record."""
+        self._mirrors = [
+            Mirror(
+                client.api,
+                kind,
+                self._on_object,
+                HARNESS_NAMESPACE if kind is CONFIG_MAP else None,
+                on_gap=self._on_gap,
+            )
+            for kind in (NODE, POD, DAEMON_SET, DEPLOYMENT, CONFIG_MAP, *kinds)
+        ]
+        self._following = client.start(self._run(AuditTail(audit_log) if audit_log else None))
+        self.await_connected()
+
+    def await_connected(self) -> None:
+        give_up = time.monotonic() + REQUEST_SECONDS
+        while lost := next((each for each in self._mirrors if not each.connected), None):
+            self._raise_failure()
+            if time.monotonic() > give_up:
+                cause = lost.trouble or "the API server does not answer"
+                raise HarnessError(f"cannot record {lost.kind.plural}: {cause}")
+            time.sleep(0.005)
+
+    def now(self) -> float:
+        return round(time.monotonic() - self._began, 4)
+
+    def add(self, entry_type: EntryType, **data: Any) -> Entry:
+        with self._changed:
+            entry = self._append(entry_type, self._newest, data)
+            self._file.flush()
+            return entry
+
+    def world(self) -> World:
+        with self._changed:
+            return self._world.copy()
+
+    def history(self) -> History:
+        with self._changed:
+            return History(self._history.header, list(self._history.entries))
+
+    def length(self) -> int:
+        return len(self._history.entries)
+
+    def await_entry(self, length: int, seconds: float) -> None:
+        """Waits, at most so long, for the history to grow past `length` entries."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.length() > length, seconds)
+        self._raise_failure()
+
+    def close(self) -> None:
+        if self._mirrors:
+            self._following.cancel()
+        with self._changed:
+            self._file.close()
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise HarnessError(f"the recorder stopped: {self._failure}") from self._failure
+
+    async def _run(self, audit: AuditTail | None) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for mirror in self._mirrors:
+                    tasks.create_task(mirror.run())
+                while audit:
+                    for request in audit.read():
+                        self._observe("audit", None, request)
+                    await asyncio.sleep(_AUDIT_POLL_SECONDS)
+        except ExceptionGroup as failures:
+            self._failure = failures.exceptions[0]
+
+    def _on_object(self, obj: Obj, gone: bool) -> None:
+        # The canary lives there, and would drown the rest.
+        if namespace_of(obj) != HARNESS_NAMESPACE or role_of(obj):
+            self._observe("object", version_of(obj), {"object": obj, "gone": gone})
+
+    def _on_gap(self, kind: Kind) -> None:
+        self._observe("gap", None, {"text": f"the watch of {kind.plural} had to start afresh"})
+
+    def _observe(self, entry_type: EntryType, version: int | None, data: Obj) -> None:
+        with self._changed:
+            if not self._file.closed:
+                self._append(entry_type, self._newest if version is None else version, data)
+
+    def _append(self, entry_type: EntryType, version: int, data: Obj) -> Entry:
+        entry = Entry(self.length(), self.now(), version, entry_type, data)
+        self._file.write(entry_line(entry))
+        self._newest = max(self._newest, version)
+        self._history.entries.append(entry)
+        self._world.apply(entry)
+        self._changed.notify_all()
+        return entry

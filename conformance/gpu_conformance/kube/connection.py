@@ -1,0 +1,50 @@
+"""Where an API server is, and who we are to it."""
+
+import json
+import os
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+ACCOUNT_DIR = "/var/run/secrets/kubernetes.io/serviceaccount"
+# A pod's program that runs outside a container cannot be given the usual path.
+ACCOUNT_DIR_VARIABLE = "KUBERNETES_SERVICE_ACCOUNT_DIR"
+
+
+@dataclass(frozen=True)
+class Connection:
+    server: str
+    ca_file: Path | None
+    # Asked for at each request, because tokens expire.
+    token: Callable[[], str | None]
+
+    @classmethod
+    def in_cluster(cls) -> "Connection":
+        account = Path(os.environ.get(ACCOUNT_DIR_VARIABLE, ACCOUNT_DIR))
+        host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+        host = f"[{host}]" if ":" in host else host
+        return cls(f"https://{host}:{port}", account / "ca.crt", (account / "token").read_text)
+
+    def tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context(cafile=self.ca_file)
+
+    def write_kubeconfig(self, path: Path) -> Path:
+        """For helm, kubectl and the like. It names no namespace, so they fall back on `default`."""
+        cluster = {"server": self.server, "certificate-authority": str(self.ca_file)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "conformance", "cluster": cluster}],
+            "users": [{"name": "conformance", "user": {"token": self.token()}}],
+            "contexts": [
+                {
+                    "name": "conformance",
+                    "context": {"cluster": "conformance", "user": "conformance"},
+                }
+            ],
+            "current-context": "conformance",
+        }
+        path.touch(0o600)
+        path.write_text(json.dumps(config))
+        return path

@@ -1,0 +1,111 @@
+"""Reading the fields that Kubernetes objects have in common."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+Obj = dict[str, Any]
+
+
+def dig(obj: Any, *path: str, default: Any = None) -> Any:
+    """The value at `path`, or `default` where any step is absent or null."""
+    for key in path:
+        obj = obj.get(key) if isinstance(obj, dict) else None
+    return default if obj is None else obj
+
+
+def name_of(obj: Obj) -> str:
+    return str(obj["metadata"]["name"])
+
+
+def namespace_of(obj: Obj) -> str:
+    return str(obj["metadata"].get("namespace") or "")
+
+
+def key_of(obj: Obj) -> tuple[str, str]:
+    return namespace_of(obj), name_of(obj)
+
+
+def uid_of(obj: Obj) -> str:
+    return str(obj["metadata"]["uid"])
+
+
+def version_of(obj: Obj) -> int:
+    return int(obj["metadata"]["resourceVersion"])
+
+
+def labels_of(obj: Obj) -> dict[str, str]:
+    return obj["metadata"].get("labels") or {}
+
+
+def annotations_of(obj: Obj) -> dict[str, str]:
+    return obj["metadata"].get("annotations") or {}
+
+
+def has_labels(obj: Obj, wanted: Mapping[str, str]) -> bool:
+    return wanted.items() <= labels_of(obj).items()
+
+
+def controller_of(obj: Obj) -> Obj:
+    """The controlling owner's reference; empty if there is none."""
+    owners = obj["metadata"].get("ownerReferences") or ()
+    return next((owner for owner in owners if owner.get("controller")), {})
+
+
+def is_deleting(obj: Obj) -> bool:
+    return bool(obj["metadata"].get("deletionTimestamp"))
+
+
+def condition(obj: Obj, kind: str) -> str | None:
+    conditions = dig(obj, "status", "conditions", default=())
+    return next((each["status"] for each in conditions if each["type"] == kind), None)
+
+
+def is_ready(obj: Obj) -> bool:
+    """For a node or a pod. A pod that is ending no longer counts, whatever its condition says."""
+    return condition(obj, "Ready") == "True" and not is_deleting(obj)
+
+
+def is_finished(pod: Obj) -> bool:
+    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
+
+
+def is_cordoned(node: Obj) -> bool:
+    return bool(dig(node, "spec", "unschedulable"))
+
+
+def node_of(pod: Obj) -> str:
+    """The pod's node, or the node that a DaemonSet made it for; empty if neither."""
+    if bound := pod["spec"].get("nodeName"):
+        return str(bound)
+    for term in required_node_terms(pod["spec"]):
+        for field in term.get("matchFields") or ():
+            if field["key"] == "metadata.name" and field["operator"] == "In":
+                return str(field["values"][0])
+    return ""
+
+
+def required_node_terms(pod_spec: Obj) -> list[Obj]:
+    required = "requiredDuringSchedulingIgnoredDuringExecution"
+    return list(
+        dig(pod_spec, "affinity", "nodeAffinity", required, "nodeSelectorTerms", default=())
+    )
+
+
+def restarts_of(pod: Obj) -> int:
+    statuses = dig(pod, "status", "containerStatuses", default=())
+    return max((status["restartCount"] for status in statuses), default=0)
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def merged(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> Obj:
+    """Later layers win; mappings merge key by key, as helm values do."""
+    result = dict(base)
+    for layer in layers:
+        for key, value in layer.items():
+            both_mappings = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+            result[key] = merged(result[key], value) if both_mappings else value
+    return result

@@ -1,0 +1,84 @@
+"""A fake machine's hardware and state, as kept in a ConfigMap of the harness's namespace.
+
+Scenarios write it; the simulator and stand-in containers obey it; checkers read it as the truth.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from gpu_conformance.kube.objects import Obj, labels_of
+
+HARNESS_NAMESPACE = "gpu-conformance"
+ROLE_LABEL = "gpu-conformance/role"
+NFD = "feature.node.kubernetes.io/"
+
+Devices = Literal["visible", "hidden", "off-bus"]
+
+
+@dataclass(frozen=True)
+class GpuModel:
+    name: str
+    vendor_id: str
+    memory_mib: int
+    compute: list[int]
+    profiles: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class MachineState:
+    name: str
+    os_id: str
+    os_version: str
+    kernel: str
+    arch: str = "amd64"
+    gpu: GpuModel | None = None
+    gpu_count: int = 0
+    labels: dict[str, str] = field(default_factory=dict)
+    taints: list[Obj] = field(default_factory=list)
+    devices: Devices = "visible"
+    # Each GPU's MIG instances; an empty list while no GPU has MIG mode on.
+    layouts: list[list[str] | None] = field(default_factory=list)
+    boot: int = 0
+    powered: bool = True
+
+    @property
+    def os(self) -> str:
+        return self.os_id + self.os_version
+
+    def feature_labels(self) -> dict[str, str]:
+        """What Node Feature Discovery reads off this machine."""
+        labels = {
+            NFD + "system-os_release.ID": self.os_id,
+            NFD + "system-os_release.VERSION_ID": self.os_version,
+            NFD + "system-os_release.VERSION_ID.major": self.os_version.partition(".")[0],
+            NFD + "kernel-version.full": self.kernel,
+        }
+        if self.gpu and self.devices != "off-bus":
+            labels[f"{NFD}pci-{self.gpu.vendor_id}.present"] = "true"
+        return {key: value for key, value in labels.items() if value}
+
+    def to_config_map(self) -> Obj:
+        reference = machine_reference(self.name)
+        reference["metadata"]["labels"] = {ROLE_LABEL: "machine"}
+        return reference | machine_patch(**asdict(self))
+
+    @classmethod
+    def from_config_map(cls, config_map: Obj) -> "MachineState":
+        fields = {key: json.loads(value) for key, value in config_map["data"].items()}
+        gpu = fields.pop("gpu")
+        return cls(gpu=GpuModel(**gpu) if gpu else None, **fields)
+
+
+def machine_reference(node: str) -> Obj:
+    return {"metadata": {"name": f"machine-{node}", "namespace": HARNESS_NAMESPACE}}
+
+
+def machine_patch(**fields: Any) -> Obj:
+    """One key per field, so that writers of different fields never conflict."""
+    return {"data": {key: json.dumps(value) for key, value in fields.items()}}
+
+
+def role_of(config_map: Obj) -> str | None:
+    in_harness = config_map["metadata"].get("namespace") == HARNESS_NAMESPACE
+    return labels_of(config_map).get(ROLE_LABEL) if in_harness else None

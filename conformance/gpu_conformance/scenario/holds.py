@@ -1,0 +1,48 @@
+"""A scenario's handle on a hold point."""
+
+import secrets
+from collections.abc import Mapping
+
+from gpu_conformance.history.world import World
+from gpu_conformance.kube.kinds import CONFIG_MAP
+from gpu_conformance.kube.objects import Obj, key_of
+from gpu_conformance.node.holds import Step, hold_config_map, is_armed, reached_on
+from gpu_conformance.scenario.scene import Scene
+
+
+class Hold:
+    """In force from its creation until `release`, or until the scenario ends."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        what: str,
+        step: Step,
+        node: str | None,
+        pod_labels: Mapping[str, str],
+        fail: bool = False,
+    ) -> None:
+        self.what = what
+        self._scene = scene
+        scene.settle()
+        record = hold_config_map(f"hold-{secrets.token_hex(4)}", step, node, pod_labels, fail)
+        self._record = scene.run(scene.api.create(CONFIG_MAP, record))
+        scene.await_cluster(
+            f"a hold on {what}", lambda world: (seen := self._seen(world)) and is_armed(seen)
+        )
+
+    def is_reached(self, world: World) -> bool:
+        return bool((seen := self._seen(world)) and reached_on(seen))
+
+    def await_reached(self) -> None:
+        never = f"nothing ran into the hold on {self.what}"
+        self._scene.require(lambda state: None if self.is_reached(state.world) else never)
+        self._scene.act(f"hold {self.what}")
+
+    def release(self) -> None:
+        self._scene.act(f"release {self.what}")
+        self._scene.delete(CONFIG_MAP, self._record)
+
+    def _seen(self, world: World) -> Obj | None:
+        namespace, name = key_of(self._record)
+        return world.get(CONFIG_MAP, name, namespace)

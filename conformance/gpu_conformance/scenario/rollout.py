@@ -1,0 +1,49 @@
+"""Walking an upgrade from hold point to hold point, in whatever order the operator chooses."""
+
+from collections.abc import Iterator, Sequence
+
+from gpu_conformance.checks.claim import State
+from gpu_conformance.checks.claims.status import driver_summary
+from gpu_conformance.scenario.holds import Hold
+from gpu_conformance.scenario.node import WORKLOAD_LABELS, Node
+from gpu_conformance.scenario.scene import Scene
+
+
+class Rollout:
+    """Make it before the change. Iterating yields at each hold, while the world stands still.
+
+    Each node is held while its old driver pod ends, and while its new one is pending. With
+    `workloads`, it is held before that too, by a GPU workload that does not end.
+    """
+
+    def __init__(self, scene: Scene, nodes: Sequence[Node], workloads: bool) -> None:
+        self._scene = scene
+        self._holds = [node.hold(step) for node in nodes for step in ("stop", "start")]
+        for node in nodes if workloads else ():
+            node.run_workload()
+            what = f"the end of the GPU workload on {node.name}"
+            self._holds.append(Hold(scene, what, "stop", node.name, WORKLOAD_LABELS))
+        self._driver_holds = self._holds[: 2 * len(nodes)]
+
+    def __iter__(self) -> Iterator[Hold]:
+        """If the operator stalls, it lets go and ends: what follows then finds the upgrade undone."""
+        scene = self._scene
+        while any(hold in self._holds for hold in self._driver_holds):
+            # The long deadline, because the operator may have been restarted.
+            if stall := scene.await_operator(self._obstacle, "startup"):
+                scene.act(f"give up on the remaining holds: {stall}")
+                break
+            world = scene.recorder.world()
+            hold = next(hold for hold in self._holds if hold.is_reached(world))
+            scene.act(f"hold {hold.what}")
+            yield hold
+            scene.dwell()
+            self._holds.remove(hold)
+            hold.release()
+        while self._holds:
+            self._holds.pop().release()
+
+    def _obstacle(self, state: State) -> str | None:
+        if any(hold.is_reached(state.world) for hold in self._holds):
+            return None
+        return f"the upgrade has stalled ({driver_summary(state)})"

@@ -1,0 +1,238 @@
+"""The machinery under a scenario's verbs: its steps, its waits and its open expectations.
+
+A step is some actions followed by some expectations. They are waited for together, when the
+next action comes or the scenario ends, so that their holds overlap.
+"""
+
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from gpu_conformance.checks.claim import STATE_CHECKERS, Claim, NotArisen, State
+from gpu_conformance.checks.clock import LONGEST_PAUSE, HealthyClock
+from gpu_conformance.checks.judge import Judge
+from gpu_conformance.cluster.base import Backend
+from gpu_conformance.errors import HarnessError
+from gpu_conformance.history.entries import Entry, Expectation, Mode
+from gpu_conformance.history.recorder import Recorder
+from gpu_conformance.history.world import World
+from gpu_conformance.kube.kinds import Kind
+from gpu_conformance.kube.objects import Obj, name_of, namespace_of, uid_of, version_of
+from gpu_conformance.scenario import wake_up
+from gpu_conformance.scenario.timeouts import Timeouts, Within
+from gpu_conformance.target.prepared import Target
+
+_PAUSE = 0.9 * LONGEST_PAUSE
+_LOOK_SECONDS = 0.03
+_CLUSTER_SECONDS = 60.0
+# On a machine so busy that this many seconds yield one healthy second, we give up.
+_WORST_STARVATION = 10
+
+
+class Blocked(Exception):
+    """The operator did not reach a state that the rest of the scenario needs."""
+
+
+@dataclass(frozen=True)
+class _Open:
+    expectation: Expectation
+    before: World
+
+
+class Scene:
+    def __init__(
+        self, backend: Backend, target: Target, recorder: Recorder, timeouts: Timeouts
+    ) -> None:
+        self.backend = backend
+        self.target = target
+        self.dialect = target.dialect
+        self.recorder = recorder
+        self.timeouts = timeouts
+        self.api = backend.client.api
+        self.run = backend.client.run
+        self._step: tuple[Entry, World] | None = None
+        self._pending: list[_Open] = []
+        self._standing: list[Expectation] = []
+        self._beats: list[Entry] = []
+        self._woken = 0.0
+
+    def state(self, before: World | None = None) -> State:
+        world = self.recorder.world()
+        return State(world, before or world, self.dialect)
+
+    def act(self, text: str) -> None:
+        """Call it just before doing what the text says."""
+        self.settle()
+        before = self.recorder.world()
+        entry = self.recorder.add("action", text=text)
+        self._step = self._step or (entry, before)
+
+    def write(self, kind: Kind, request: Coroutine[Any, Any, Obj]) -> Obj:
+        """Returns once the write is on record, so that no claim is judged on the world before."""
+        written = self.run(request)
+
+        def is_recorded(world: World) -> bool:
+            seen = world.get(kind, name_of(written), namespace_of(written))
+            return seen is not None and version_of(seen) >= version_of(written)
+
+        self.await_cluster(f"{kind.name} {name_of(written)} to be recorded", is_recorded)
+        return written
+
+    def delete(self, kind: Kind, obj: Obj, **options: Any) -> None:
+        def is_recorded(world: World) -> bool:
+            seen = world.get(kind, name_of(obj), namespace_of(obj))
+            return not seen or uid_of(seen) != uid_of(obj) or "deletionTimestamp" in seen["metadata"]
+
+        self.run(self.api.delete(kind, obj, **options))
+        self.await_cluster(f"the deletion of {kind.name} {name_of(obj)}", is_recorded)
+
+    def await_cluster(self, what: str, is_done: Callable[[World], object]) -> None:
+        """For what is up to Kubernetes and the harness alone."""
+        give_up = time.monotonic() + _CLUSTER_SECONDS * self.backend.slowness
+        while True:
+            length = self.recorder.length()
+            if is_done(self.recorder.world()):
+                return
+            if time.monotonic() > give_up:
+                raise HarnessError(f"the cluster took too long: waited for {what}")
+            self.recorder.await_entry(length, _PAUSE)
+            if self.recorder.length() == length:
+                self._beat()
+
+    def await_operator(self, obstacle: Callable[[State], str | None], within: Within) -> str | None:
+        """Waits for the obstacle to go; returns it if it is still there at the deadline."""
+        self.settle()
+        began, deadline = self.recorder.now(), self.timeouts.deadlines[within]
+        while found := obstacle(state := self.state()):
+            if HealthyClock(self._beats).between(began) >= deadline:
+                return f"after {deadline:g} s: {found}"
+            self._check_starvation(began, deadline)
+            if self._pass_time(state, began):
+                self._beat()
+        return None
+
+    def given(self, claims: Sequence[Claim], within: Within) -> None:
+        def obstacle(state: State) -> str | None:
+            return next(filter(None, (self._problem(claim, state) for claim in claims)), None)
+
+        self.require(obstacle, within)
+        self._step = None
+
+    def require(self, obstacle: Callable[[State], str | None], within: Within = "step") -> None:
+        if found := self.await_operator(obstacle, within):
+            denials = list(self.recorder.world().denials)[:3]
+            raise Blocked("; ".join([found, *(f"the API server forbade {each}" for each in denials)]))
+
+    def dwell(self) -> None:
+        """Gives the operator its reaction time in which to do wrong, if no expectation does."""
+        if not self._pending:
+            began, hold = self.recorder.now(), self.timeouts.reaction
+            while HealthyClock(self._beats).between(began) < hold:
+                self._check_starvation(began, hold)
+                if self._has_lasted(began, hold) or self._pass_time(self.state(), began):
+                    self._beat()
+
+    def check_cluster(self) -> None:
+        """Raises HarnessError unless the cluster is in order."""
+        self._beat()
+
+    def expect(self, requirement: str, mode: Mode, claim: Claim, within: Within = "step") -> None:
+        if self._step is None:
+            self._step = (self.recorder.add("mark"), self.recorder.world())
+        start, before = self._step
+        self._pending.append(_Open(self._open(requirement, mode, claim, start, within), before))
+
+    def expect_from_now(self, requirement: str, claim: Claim) -> None:
+        self.settle()
+        start = self.recorder.add("mark")
+        self._standing.append(self._open(requirement, "throughout", claim, start, "step"))
+
+    def settle(self) -> None:
+        """Waits until the step's expectations can be judged, and puts them on record."""
+        pending, self._pending = self._pending, []
+        if pending:
+            self._close(pending)
+            self._step = None
+
+    def finish(self) -> None:
+        """The last step's hold also serves the expectations that stand until the end."""
+        self._pending += [_Open(each, World()) for each in self._standing]
+        self._standing = []
+        self.settle()
+
+    def _open(
+        self, requirement: str, mode: Mode, claim: Claim, start: Entry, within: Within
+    ) -> Expectation:
+        hold = 0.0 if mode == "once" else self.timeouts.reaction
+        deadline = self.timeouts.deadlines[within]
+        return Expectation(
+            requirement, mode, claim.checker, claim.arguments, start.n, start.n, hold, deadline
+        )
+
+    def _close(self, pending: list[_Open]) -> None:
+        began = self.recorder.now()
+        hold = max(each.expectation.hold for each in pending)
+        deadline = max(each.expectation.deadline for each in pending)
+        true_since: float | None = None
+        while True:
+            state = self.state()
+            if not self._all_true(pending, state):
+                true_since = None
+            elif true_since is None:
+                true_since = self.recorder.now()
+            if self._has_lasted(true_since, hold) or self._pass_time(state, began):
+                end = self._beat()
+                judge = Judge(self.recorder.history())
+                closed = [replace(each.expectation, end=end.n) for each in pending]
+                if not any(judge.judge(each).too_short for each in closed):
+                    break
+                self._check_starvation(began, hold + deadline)
+                if self._has_lasted(true_since, hold):
+                    # The judge saw a lapse that fell between two of our looks.
+                    true_since = None
+        for expectation in closed:
+            self.recorder.add("expect", **asdict(expectation))
+
+    def _all_true(self, pending: list[_Open], state: State) -> bool:
+        return not any(
+            self._problem(Claim(e.checker, e.arguments), State(state.world, each.before, self.dialect))
+            for each in pending
+            if (e := each.expectation).mode == "eventually"
+        )
+
+    def _has_lasted(self, since: float | None, hold: float) -> bool:
+        """Whether a beat now would complete the hold."""
+        if since is None:
+            return False
+        clock = HealthyClock(self._beats)
+        return clock.between(since) + self.recorder.now() - max(since, clock.last_beat) >= hold
+
+    def _problem(self, claim: Claim, state: State) -> str | None:
+        try:
+            problems = STATE_CHECKERS[claim.checker](state, **claim.arguments)
+            return next((problem.text for problem in problems), None)
+        except NotArisen as reason:
+            return str(reason)
+
+    def _pass_time(self, state: State, began: float) -> bool:
+        """Lets a moment go by; returns whether the canary is due."""
+        now = self.recorder.now()
+        is_due = now - self._woken >= wake_up.INTERVAL_SECONDS
+        if self.target.file.wake_up and is_due and wake_up.is_safe_and_needed(state):
+            self._woken = self.recorder.add("aid", text="wake-up: a throwaway node").t
+            self.run(wake_up.churn_node(self.api))
+        time.sleep(_LOOK_SECONDS)
+        return self.recorder.now() - max(began, self._beats[-1].t if self._beats else 0) >= _PAUSE
+
+    def _beat(self) -> Entry:
+        began = self.recorder.now()
+        self.run(self.backend.canary.go_round())
+        self.recorder.await_connected()
+        self._beats.append(self.recorder.add("beat", began=began, slowness=self.backend.slowness))
+        return self._beats[-1]
+
+    def _check_starvation(self, began: float, seconds: float) -> None:
+        if (waited := self.recorder.now() - began) > _WORST_STARVATION * seconds + _CLUSTER_SECONDS:
+            healthy = HealthyClock(self._beats).between(began)
+            raise HarnessError(f"the cluster kept up for only {healthy:.0f} s of {waited:.0f} s")

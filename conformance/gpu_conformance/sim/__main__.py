@@ -1,0 +1,29 @@
+"""The simulator's process. It reads its configuration from stdin, and ends when stdin closes."""
+
+import asyncio
+import logging
+import sys
+
+from gpu_conformance.node.launch import plant
+from gpu_conformance.sim.config import SimulatorConfig
+from gpu_conformance.sim.simulator import Simulator
+
+
+async def serve(config: SimulatorConfig) -> None:
+    running = asyncio.create_task(Simulator(config).run())
+    asyncio.get_running_loop().add_reader(sys.stdin, running.cancel)
+    await asyncio.wait([running])
+    asyncio.get_running_loop().remove_reader(sys.stdin)
+    if not running.cancelled():
+        running.result()
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
+    config = SimulatorConfig.model_validate_json(sys.stdin.readline())
+    sys.path[:0] = map(str, config.programs.python_path)
+    plant(config.programs.plant)
+    asyncio.run(serve(config))
+
+
+main()

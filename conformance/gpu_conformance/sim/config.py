@@ -1,0 +1,68 @@
+"""What the simulator is told at its start: above all, how each container is to run."""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from gpu_conformance.dialects.base import MADE_BY_SCENARIO
+from gpu_conformance.kube.objects import Obj, controller_of, has_labels, labels_of, namespace_of
+from gpu_conformance.node.machine import HARNESS_NAMESPACE
+
+# A container's mode is the scheme of its containerID, so the evidence shows what really ran.
+Mode = Literal["process", "coroutine", "model", "idle", "unmapped"]
+
+
+class Rule(BaseModel):
+    mode: Mode
+    name: str = "*"
+    image: str = "*"
+    pod_labels: dict[str, str] = {}
+    daemon_pods: bool = True
+    # For a coroutine or a model: `package.module:function`.
+    entry: str = ""
+    # For a process: a local program in place of the image's; empty to run the image.
+    command: list[str] = []
+
+    def matches(self, pod: Obj, container: Obj) -> bool:
+        return (
+            fnmatchcase(container["name"], self.name)
+            and fnmatchcase(container["image"], self.image)
+            and has_labels(pod, self.pod_labels)
+            and (self.daemon_pods or controller_of(pod).get("kind") != "DaemonSet")
+        )
+
+
+class ImageRoot(BaseModel):
+    rootfs: Path
+    env: dict[str, str] = {}
+    entrypoint: list[str] = []
+    cmd: list[str] = []
+    workdir: str = "/"
+    # Files of this machine, by the path in the image that they are laid over.
+    mounts: dict[str, Path] = {}
+
+
+class Programs(BaseModel):
+    rules: list[Rule] = []
+    image: ImageRoot | None = None
+    python_path: list[Path] = []
+    # Functions that plant defects; each process calls them before any entry point.
+    plant: list[str] = []
+
+    def rule_for(self, pod: Obj, container: Obj) -> Rule:
+        if namespace_of(pod) == HARNESS_NAMESPACE or MADE_BY_SCENARIO in labels_of(pod):
+            return Rule(mode="idle")
+        matching = (rule for rule in self.rules if rule.matches(pod, container))
+        return next(matching, Rule(mode="unmapped"))
+
+
+class SimulatorConfig(BaseModel):
+    server: str
+    ca_file: Path
+    token: str
+    kubelet_version: str
+    # Holds pods' credentials and volumes, and `logs/`.
+    folder: Path
+    programs: Programs

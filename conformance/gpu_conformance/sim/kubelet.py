@@ -1,0 +1,64 @@
+"""A simulated node's life: it joins, runs the pods bound to it, reboots and leaves."""
+
+import asyncio
+from contextlib import suppress
+
+from gpu_conformance.kube.kinds import NODE, POD
+from gpu_conformance.node.holds import InjectedFailure
+from gpu_conformance.sim.machine import Machine
+from gpu_conformance.sim.pod import PodWorker
+from gpu_conformance.sim.runtime import Runtime
+from gpu_conformance.sim.tasks import run_until
+
+
+class Kubelet:
+    def __init__(self, machine: Machine, runtime: Runtime) -> None:
+        self.machine = machine
+        self._runtime = runtime
+        self._leaving = False
+
+    def leave(self) -> None:
+        self._leaving = True
+        self.machine.up = False
+        self.machine.changes.announce()
+
+    async def run(self) -> None:
+        machine = self.machine
+        await machine.register()
+        await run_until(self._live(), machine.changes.until(lambda: self._leaving))
+        await machine.api.delete(NODE, machine.node)
+        # Kubernetes would collect these itself, a minute later.
+        for pod in await machine.api.list(POD, fieldSelector=f"spec.nodeName={machine.name}"):
+            await machine.api.delete(POD, pod, gracePeriodSeconds=0)
+
+    async def _live(self) -> None:
+        machine = self.machine
+        while True:
+            await run_until(self._serve(), self._power_loss(machine.state.boot))
+            await machine.lose_state()
+            await self._boot()
+            await machine.report_up()
+
+    async def _power_loss(self, boot: int) -> None:
+        machine = self.machine
+        await machine.changes.until(lambda: machine.state.boot != boot or not machine.state.powered)
+        machine.up = False
+
+    async def _boot(self) -> None:
+        async for _ in self.machine.changes:
+            if self.machine.state.powered:
+                with suppress(InjectedFailure):
+                    return await self.machine.holds.pass_through("boot")
+        return None
+
+    async def _serve(self) -> None:
+        machine = self.machine
+        machine.up = True
+        seen: set[str] = set()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(machine.renew_lease())
+            tasks.create_task(machine.discover_features())
+            async for _ in machine.changes:
+                for uid in machine.pods.keys() - seen:
+                    tasks.create_task(PodWorker(machine, self._runtime, machine.pods[uid]).run())
+                seen = set(machine.pods)

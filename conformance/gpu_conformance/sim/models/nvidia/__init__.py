@@ -1,0 +1,1 @@
+"""Models of NVIDIA's operands, with their upstream behaviour, defects included."""

@@ -1,0 +1,197 @@
+"""One pod on a simulated node, from admission to removal. `runtime` runs each container."""
+
+import asyncio
+from collections import Counter
+
+from gpu_conformance.kube.api import STRATEGIC, ApiError
+from gpu_conformance.kube.kinds import POD
+from gpu_conformance.kube.objects import Obj, dig, is_deleting, is_finished, timestamp, uid_of
+from gpu_conformance.node.holds import InjectedFailure
+from gpu_conformance.sim.machine import Machine
+from gpu_conformance.sim.pod_inputs import MissingInput, PodInputs, load_inputs
+from gpu_conformance.sim.pod_status import ContainerStatus, PodStatus, terminated, waiting
+from gpu_conformance.sim.runtime import Runtime
+from gpu_conformance.sim.tasks import run_until
+
+# A kubelet backs off from 10 s to 5 minutes; the same curve, sooner, keeps crash loops short.
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 10.0
+_INPUT_POLL_SECONDS = 0.25
+# Steps that follow each other within this time share a status write, as on a kubelet.
+_STATUS_BATCH_SECONDS = 0.02
+_SIGTERM_EXIT = 143
+
+
+class PodWorker:
+    def __init__(self, machine: Machine, runtime: Runtime, pod: Obj) -> None:
+        self._machine = machine
+        self._runtime = runtime
+        self._pod = pod
+        self._uid = uid_of(pod)
+        self._status = PodStatus(
+            self._statuses("initContainers", "initContainerStatuses"),
+            self._statuses("containers", "containerStatuses"),
+        )
+        self._stale = asyncio.Event()
+
+    async def run(self) -> None:
+        await run_until(self._live(), self._machine.changes.until(self._is_gone))
+
+    def _statuses(self, specs: str, reported: str) -> list[ContainerStatus]:
+        """A container that has been reported before has been through a reboot."""
+        earlier = {each["name"]: each for each in dig(self._pod, "status", reported, default=())}
+        return [
+            ContainerStatus(
+                spec,
+                f"{self._runtime.mode(self._pod, spec)}://{self._uid}-{spec['name']}",
+                earlier[spec["name"]]["restartCount"] + 1 if spec["name"] in earlier else 0,
+            )
+            for spec in self._pod["spec"].get(specs) or ()
+        ]
+
+    def _is_gone(self) -> bool:
+        return self._uid not in self._machine.pods
+
+    def _is_deleting(self) -> bool:
+        return self._is_gone() or is_deleting(self._machine.pods[self._uid])
+
+    async def _live(self) -> None:
+        if is_finished(self._pod) or self._is_deleting():
+            await self._told_to_stop()
+        else:
+            await run_until(self._report_always(), run_until(self._work(), self._told_to_stop()))
+        # A Job counts a pod, and lets go of it, only once it has a final phase.
+        if self._pod["metadata"].get("finalizers") and not is_finished(self._pod):
+            self._mark_killed()
+            await self._report()
+        await self._machine.api.delete(POD, self._pod, gracePeriodSeconds=0)
+
+    async def _told_to_stop(self) -> None:
+        await self._machine.changes.until(self._is_deleting)
+        async for _ in self._machine.changes:
+            try:
+                return await self._machine.holds.pass_through("stop", self._pod)
+            except InjectedFailure:
+                continue
+        return None
+
+    def _mark_killed(self) -> None:
+        if self._status.phase in ("Pending", "Running"):
+            self._status.phase = "Failed"
+            for container in self._status.mains:
+                container.state, container.ready = terminated(_SIGTERM_EXIT), False
+
+    async def _work(self) -> None:
+        self._stale.set()
+        if resource := self._lacking_device():
+            self._status.refusal = {"reason": f"OutOf{resource}", "message": f"No free {resource}"}
+            self._status.phase = "Failed"
+        else:
+            self._status.phase = "Succeeded" if await self._run_containers() else "Failed"
+        self._stale.set()
+        await asyncio.Future()
+
+    def _lacking_device(self) -> str | None:
+        # A pod that was admitted before a reboot keeps its claim.
+        if dig(self._pod, "status", "startTime") or not _devices(self._pod):
+            return None
+        active = (pod for pod in self._machine.pods.values() if not is_finished(pod))
+        asked = sum(map(_devices, active), Counter[str]())
+        allocatable = dig(self._machine.node, "status", "allocatable", default={})
+        short = (each for each in _devices(self._pod) if asked[each] > int(allocatable.get(each, 0)))
+        return next(short, None)
+
+    async def _run_containers(self) -> bool:
+        await self._pass_start()
+        inputs = await self._await_inputs()
+        policy = self._pod["spec"]["restartPolicy"]
+        async with asyncio.TaskGroup() as group:
+            sidecars = []
+            for init in self._status.inits:
+                if init.spec.get("restartPolicy") == "Always":
+                    sidecars.append(group.create_task(self._keep_running(init, inputs, "Always")))
+                    await self._machine.changes.until(lambda init=init: init.ready)  # type: ignore[misc]
+                elif not await self._keep_running(init, inputs, policy.replace("Always", "OnFailure")):
+                    succeeded = False
+                    break
+            else:
+                self._status.phase = "Running"
+                mains = [self._keep_running(each, inputs, policy) for each in self._status.mains]
+                succeeded = all([await task for task in list(map(group.create_task, mains))])
+            for sidecar in sidecars:
+                sidecar.cancel()
+        return succeeded
+
+    async def _pass_start(self) -> None:
+        while True:
+            try:
+                return await self._machine.holds.pass_through("start", self._pod)
+            except InjectedFailure as failure:
+                await self._wait_as("ImagePullBackOff", str(failure))
+
+    async def _await_inputs(self) -> PodInputs:
+        while True:
+            try:
+                return await load_inputs(self._machine.api, self._pod)
+            except MissingInput as missing:
+                await self._wait_as("CreateContainerConfigError", str(missing))
+
+    async def _wait_as(self, reason: str, message: str) -> None:
+        for container in self._status.mains:
+            container.state = waiting(reason, message)
+        self._stale.set()
+        await asyncio.sleep(_INPUT_POLL_SECONDS)
+
+    async def _keep_running(self, container: ContainerStatus, inputs: PodInputs, policy: str) -> bool:
+        """Returns, with whether it succeeded, once the restart policy lets the container rest."""
+
+        async def become_ready() -> None:
+            if container in self._status.mains:
+                await self._machine.holds.pass_through("ready", self._pod)
+            container.ready = True
+            self._stale.set()
+            self._machine.changes.announce()
+
+        backoff = _FIRST_BACKOFF
+        while True:
+            container.state = {"running": {"startedAt": timestamp()}}
+            self._stale.set()
+            code = await self._runtime.run(
+                self._machine, self._pod, container.spec, inputs, become_ready
+            )
+            container.state = terminated(code)
+            container.ready = code == 0 and container in self._status.inits
+            self._stale.set()
+            if policy == "Never" or (policy == "OnFailure" and code == 0):
+                return code == 0
+            container.state = waiting("CrashLoopBackOff", f"exit status {code}")
+            await asyncio.sleep(backoff)
+            backoff = min(2 * backoff, _LONGEST_BACKOFF)
+            container.restarts += 1
+
+    async def _report_always(self) -> None:
+        reported = None
+        while True:
+            await self._stale.wait()
+            await asyncio.sleep(_STATUS_BATCH_SECONDS)
+            self._stale.clear()
+            if (status := self._status.report()) != reported:
+                await self._report()
+                reported = status
+
+    async def _report(self) -> None:
+        patch = {"metadata": {"uid": self._uid}, "status": self._status.report()}
+        try:
+            await self._machine.api.patch(POD, self._pod, patch, "status", STRATEGIC)
+        except ApiError as error:
+            replaced = error.status in (409, 422) and "uid" in str(error).lower()
+            if error.status != 404 and not replaced:
+                raise
+
+
+def _devices(pod: Obj) -> Counter[str]:
+    asked = Counter[str]()
+    for container in pod["spec"]["containers"]:
+        for resource, amount in dig(container, "resources", "limits", default={}).items():
+            if "/" in resource:
+                asked[resource] += int(amount)
+    return asked

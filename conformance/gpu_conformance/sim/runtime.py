@@ -1,0 +1,97 @@
+"""Runs one container once, in the mode that the target's rules give it."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from gpu_conformance.kube.api import Api, ApiError
+from gpu_conformance.kube.kinds import SERVICE_ACCOUNT
+from gpu_conformance.kube.objects import Obj, controller_of, name_of, namespace_of, uid_of
+from gpu_conformance.node.container import Container, load_entry_point
+from gpu_conformance.node.holds import InjectedFailure
+from gpu_conformance.sim.config import Mode, SimulatorConfig
+from gpu_conformance.sim.logs import ContainerLog
+from gpu_conformance.sim.machine import Machine
+from gpu_conformance.sim.pod_inputs import PodInputs
+from gpu_conformance.sim.process import run_process
+
+log = logging.getLogger(__name__)
+
+_TOKEN_SECONDS = 24 * 3600
+
+
+class Runtime:
+    def __init__(self, api: Api, config: SimulatorConfig) -> None:
+        self._api = api
+        self._config = config
+
+    def mode(self, pod: Obj, container: Obj) -> Mode:
+        return self._config.programs.rule_for(pod, container).mode
+
+    async def run(
+        self,
+        machine: Machine,
+        pod: Obj,
+        spec: Obj,
+        inputs: PodInputs,
+        ready: Callable[[], Awaitable[None]],
+    ) -> int:
+        """Returns the exit status."""
+        rule = self._config.programs.rule_for(pod, spec)
+        output = ContainerLog(self._config.folder, f"{name_of(pod)}/{spec['name']}")
+        try:
+            if rule.mode == "process":
+                token = await self._token(pod)
+                return await run_process(
+                    self._config, rule, machine, pod, spec, inputs, token, output, ready
+                )
+            if rule.mode in ("idle", "unmapped"):
+                return await _idle(pod, spec, ready)
+        except (InjectedFailure, ApiError) as error:
+            output.write(str(error))
+            return 1
+
+        entry_point = load_entry_point(rule.entry)
+        try:
+            # A model stands for software whose own rights are not under test.
+            api = self._api if rule.mode == "model" else self._api.acting_as(await self._token(pod))
+            container = _container(machine, pod, inputs.env[spec["name"]], api, ready)
+            await (entry_point(container, machine) if rule.mode == "model" else entry_point(container))
+        except Exception as error:
+            output.write(f"{type(error).__name__}: {error}")
+            log.info("%s of %s crashed", spec["name"], name_of(pod), exc_info=True)
+            return 1
+        return 0
+
+    async def _token(self, pod: Obj) -> str:
+        account = SERVICE_ACCOUNT.path(namespace_of(pod), pod["spec"]["serviceAccountName"])
+        bound = {"apiVersion": "v1", "kind": "Pod", "name": name_of(pod), "uid": uid_of(pod)}
+        request = {"spec": {"boundObjectRef": bound, "expirationSeconds": _TOKEN_SECONDS}}
+        answer = await self._api.request("POST", f"{account}/token", request)
+        return str(answer["status"]["token"])
+
+
+async def _idle(pod: Obj, spec: Obj, ready: Callable[[], Awaitable[None]]) -> int:
+    if spec in pod["spec"]["containers"]:
+        runs_on = controller_of(pod).get("kind") != "Job"
+    else:
+        runs_on = spec.get("restartPolicy") == "Always"
+    if runs_on:
+        await ready()
+        await asyncio.Future()
+    return 0
+
+
+def _container(
+    machine: Machine, pod: Obj, env: dict[str, str], api: Api, ready: Callable[[], Awaitable[None]]
+) -> Container:
+    return Container(
+        env=env,
+        api=api,
+        gpus=machine.gpus,
+        host_files=machine.files,
+        node=lambda: machine.node,
+        pods=lambda: [p for p in machine.pods.values() if namespace_of(p) == namespace_of(pod)],
+        changes=machine.changes,
+        ready=ready,
+    )

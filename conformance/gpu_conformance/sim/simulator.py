@@ -1,0 +1,88 @@
+"""Watches the cluster once for all simulated nodes, and hands each change to its machine."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+from gpu_conformance.kube.api import Api, ApiError
+from gpu_conformance.kube.connection import Connection
+from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD
+from gpu_conformance.kube.objects import Obj, name_of, uid_of
+from gpu_conformance.kube.watch import Mirror
+from gpu_conformance.node.holds import is_armed
+from gpu_conformance.node.machine import HARNESS_NAMESPACE, MachineState, role_of
+from gpu_conformance.sim.config import SimulatorConfig
+from gpu_conformance.sim.kubelet import Kubelet
+from gpu_conformance.sim.machine import Machine
+from gpu_conformance.sim.runtime import Runtime
+
+
+class Simulator:
+    """Any error that is not foreseen ends the process: a half-working kubelet would mislead."""
+
+    def __init__(self, config: SimulatorConfig) -> None:
+        self._config = config
+        self._api = Api(Connection(config.server, config.ca_file, lambda: config.token))
+        self._runtime = Runtime(self._api, config)
+        self._kubelets: dict[str, Kubelet] = {}
+        self._holds: dict[str, Obj] = {}
+        self._tasks = asyncio.TaskGroup()
+        self._pods = Mirror(self._api, POD, self._on_pod, fieldSelector="spec.nodeName!=")
+
+    async def run(self) -> None:
+        nodes = Mirror(self._api, NODE, self._on_node)
+        records = Mirror(self._api, CONFIG_MAP, self._on_record, HARNESS_NAMESPACE)
+        try:
+            async with self._tasks:
+                for mirror in (nodes, self._pods, records):
+                    self._spawn(mirror.run())
+                    await mirror.listed.wait()
+        finally:
+            await self._api.close()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.create_task(work)
+
+    def _on_record(self, record: Obj, gone: bool) -> None:
+        if role_of(record) == "hold":
+            self._on_hold(record, gone)
+        elif role_of(record) == "machine":
+            self._on_machine(MachineState.from_config_map(record), gone)
+
+    def _on_hold(self, hold: Obj, gone: bool) -> None:
+        if gone:
+            self._holds.pop(uid_of(hold), None)
+        else:
+            self._holds[uid_of(hold)] = hold
+            if not is_armed(hold):
+                self._spawn(self._arm(hold))
+        for name, kubelet in self._kubelets.items():
+            if hold["data"]["node"] in ("", name):
+                kubelet.machine.changes.announce()
+
+    async def _arm(self, hold: Obj) -> None:
+        try:
+            await self._api.patch(CONFIG_MAP, hold, {"data": {"armed": "true"}})
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def _on_machine(self, state: MachineState, gone: bool) -> None:
+        kubelet = self._kubelets.get(state.name)
+        if gone:
+            if kubelet:
+                self._kubelets.pop(state.name).leave()
+        elif kubelet:
+            kubelet.machine.update(state)
+        else:
+            machine = Machine(self._api, state, self._holds.values, self._config.kubelet_version)
+            self._kubelets[state.name] = Kubelet(machine, self._runtime)
+            self._spawn(self._kubelets[state.name].run())
+
+    def _on_node(self, node: Obj, gone: bool) -> None:
+        if not gone and (kubelet := self._kubelets.get(name_of(node))):
+            kubelet.machine.see_node(node)
+
+    def _on_pod(self, pod: Obj, gone: bool) -> None:
+        if kubelet := self._kubelets.get(pod["spec"]["nodeName"]):
+            kubelet.machine.see_pod(pod, gone)

@@ -1,0 +1,14 @@
+"""Running one thing for only as long as another lasts."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+
+async def run_until(work: Coroutine[Any, Any, None], end: Coroutine[Any, Any, None]) -> None:
+    """Returns when either has finished and the other has been cancelled and has wound down."""
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(work), group.create_task(end)]
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in tasks:
+            task.cancel()

@@ -1,0 +1,98 @@
+"""The target file: all that is particular to one operator. `docs/targets.md` describes it."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from gpu_conformance.dialects import DIALECTS
+from gpu_conformance.errors import InputError
+from gpu_conformance.paths import bundled
+from gpu_conformance.userfiles import FileModel, load
+
+_ENTRY_POINT = r"^[\w.]+:\w+$"
+_DNS_LABEL = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+
+Feature = Literal["driver-pools", "mig"]
+
+
+class Vendor(FileModel):
+    name: str = ""
+    contact: str = ""
+
+
+class Timing(FileModel):
+    reaction_seconds: float = Field(gt=0, le=3600)
+    deadline_seconds: float = Field(30, gt=0, le=86400)
+    startup_seconds: float = Field(30, ge=0, le=86400)
+
+
+class OperatorProcess(FileModel):
+    deployment: str
+    container: str | None = None
+    python: str | None = Field(None, pattern=_ENTRY_POINT)
+    command: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _runs_one_way(self) -> "OperatorProcess":
+        if self.python and self.command:
+            raise ValueError("give `python` or `command`, not both")
+        return self
+
+
+class ContainerRule(FileModel):
+    name: str = "*"
+    image: str = "*"
+    pod_labels: dict[str, str] = Field(default_factory=dict)
+    coroutine: str | None = Field(None, pattern=_ENTRY_POINT)
+    model: str | None = Field(None, pattern=_ENTRY_POINT)
+    idle: bool = False
+
+    @model_validator(mode="after")
+    def _runs_one_way(self) -> "ContainerRule":
+        if sum(map(bool, (self.coroutine, self.model, self.idle))) != 1:
+            raise ValueError("give exactly one of `coroutine`, `model` and `idle: true`")
+        return self
+
+
+class TargetFile(FileModel):
+    schema_version: Literal[1] = Field(1, alias="schema")
+    name: str
+    vendor: Vendor = Vendor()
+    dialect: str
+    chart: str | None = None
+    namespace: str = Field("gpu-operator", pattern=_DNS_LABEL)
+    release: str = Field("gpu-operator", pattern=_DNS_LABEL)
+    values: dict[str, Any] = Field(default_factory=dict)
+    optional_values: dict[str, Any] = Field(default_factory=dict)
+    features: list[Feature] = Field(default_factory=list)
+    driver_versions: list[str] = Field(min_length=2, max_length=2)
+    timing: Timing
+    wake_up: Literal["node-churn"] | None = None
+    operator: OperatorProcess
+    containers: list[ContainerRule] = Field(default_factory=list)
+    python_path: list[str] = Field(default_factory=list)
+    defects: str | None = None
+
+    @field_validator("dialect")
+    @classmethod
+    def _is_known(cls, dialect: str) -> str:
+        if dialect not in DIALECTS:
+            raise ValueError(f"unknown dialect '{dialect}'; choose from {', '.join(DIALECTS)}")
+        return dialect
+
+    @field_validator("driver_versions")
+    @classmethod
+    def _differ(cls, versions: list[str]) -> list[str]:
+        if versions[0] == versions[1]:
+            raise ValueError("an upgrade needs two different versions")
+        return versions
+
+
+def load_target(name_or_file: str) -> tuple[TargetFile, Path]:
+    """The target, and the folder that the paths in it start from."""
+    known = {path.stem: path for path in sorted(bundled("fixtures", "targets").glob("*.yaml"))}
+    path = known.get(name_or_file, Path(name_or_file).expanduser())
+    if not path.is_file():
+        raise InputError(f"no target '{name_or_file}': give a file, or one of {', '.join(known)}")
+    return load(path, TargetFile), path.resolve().parent

@@ -1,0 +1,112 @@
+"""A target made ready to install: chart fetched, values merged, defects planted, image pulled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_conformance.dialects import dialect_named
+from gpu_conformance.errors import InputError
+from gpu_conformance.kube.kinds import CRD, DEPLOYMENT
+from gpu_conformance.kube.objects import Obj, merged, name_of
+from gpu_conformance.sim.config import Programs
+from gpu_conformance.sim.sandbox import check_sandbox
+from gpu_conformance.target import programs
+from gpu_conformance.target.charts import resolve_chart
+from gpu_conformance.target.defects import choose_defects
+from gpu_conformance.target.file import load_target
+from gpu_conformance.target.helm import Helm, parse_manifest
+from gpu_conformance.target.images import Image, resolve_image
+from gpu_conformance.tools import DEFAULT_KUBERNETES_VERSION
+from gpu_conformance.tools.commands import CommandFailed
+from gpu_conformance.userfiles import load_values
+
+
+@dataclass(frozen=True)
+class TargetOptions:
+    target: str = "reference"
+    chart: str | None = None
+    chart_version: str | None = None
+    operator_image: str | None = None
+    operator_mounts: Sequence[str] = ()
+    values: Sequence[Path] = ()
+    settings: Sequence[str] = ()
+    defects: Sequence[str] = ()
+
+
+class Target:
+    def __init__(self, options: TargetOptions, scratch: Path) -> None:
+        self.options = options
+        self.file, self.folder = load_target(options.target)
+        self.dialect = dialect_named(self.file.dialect)
+        self.defects = choose_defects(self.file, self.folder, options.defects)
+        self.timing = next((d.timing for d in self.defects if d.timing), self.file.timing)
+        self.values = merged(self.file.values, *map(load_values, options.values))
+        self.image: Image | None = None
+
+        self.chart = resolve_chart(self._chart_reference(), options.chart_version, scratch / "chart")
+        for defect in self.defects:
+            for patch in defect.chart:
+                patch.apply(self.chart.folder)
+        self.helm = Helm(self.chart.folder, self.file.release, scratch)
+        try:
+            if options.settings:
+                self.values = self.helm.with_settings(self.values, options.settings)
+            flags = ("--include-crds", f"--kube-version={DEFAULT_KUBERNETES_VERSION}")
+            self.rendered = parse_manifest(self.helm.template(self.file.namespace, self.values, *flags))
+        except CommandFailed as failure:
+            raise InputError(f"cannot render {self.chart.reference}: {failure}") from failure
+        self.image_name = self._operator_container()["image"]
+
+    def crds(self) -> list[Obj]:
+        """Marked as the release's own, so that a chart that templates its CRDs adopts them."""
+        owner = {
+            "labels": {"app.kubernetes.io/managed-by": "Helm"},
+            "annotations": {
+                "meta.helm.sh/release-name": self.file.release,
+                "meta.helm.sh/release-namespace": self.file.namespace,
+            },
+        }
+        crds = {name_of(obj): obj for obj in self.rendered if obj["kind"] == CRD.name}
+        return [merged(crd, {"metadata": owner}) for crd in crds.values()]
+
+    def offers(self) -> frozenset[str]:
+        """The features that it declares, and the operands that its values leave enabled."""
+        return frozenset({*self.file.features, *self.dialect.enabled_components(self.rendered)})
+
+    def programs(self) -> Programs:
+        """How simulated nodes run its containers. Pulls the operator's image if that is needed."""
+        operator = self.file.operator
+        in_image = bool(self.options.operator_image or not (operator.python or operator.command))
+        if in_image:
+            check_sandbox()
+            self.image = self.image or resolve_image(self.options.operator_image or self.image_name)
+        elif self.options.operator_mounts:
+            raise InputError(f"--operator-mount needs an image, but '{self.file.name}' runs without")
+        return Programs(
+            rules=programs.rules(self.file, self.folder, self.image_name, in_image),
+            image=self.image and programs.image_root(self.image, self.options.operator_mounts),
+            python_path=[(self.folder / path).resolve() for path in self.file.python_path],
+            plant=[defect.override for defect in self.defects if defect.override],
+        )
+
+    def _chart_reference(self) -> str:
+        if self.options.chart:
+            return self.options.chart
+        if self.file.chart is None:
+            raise InputError(f"the target '{self.file.name}' has no chart of its own: give --chart")
+        local = self.folder / self.file.chart
+        return str(local.resolve()) if local.exists() else self.file.chart
+
+    def _operator_container(self) -> Obj:
+        operator = self.file.operator
+        deployments = {name_of(o): o for o in self.rendered if o["kind"] == DEPLOYMENT.name}
+        if operator.deployment not in deployments:
+            raise InputError(
+                f"the chart has no Deployment '{operator.deployment}', which the target "
+                f"'{self.file.name}' names; it has: {', '.join(deployments) or 'none'}"
+            )
+        containers = deployments[operator.deployment]["spec"]["template"]["spec"]["containers"]
+        for container in containers:
+            if operator.container in (None, container["name"]):
+                return dict(container)
+        raise InputError(f"Deployment '{operator.deployment}' has no container '{operator.container}'")
