@@ -75,5 +75,7 @@ def _node_facts(node: Obj) -> dict[str, object]:
         "Ready": condition(node, "Ready"),
         **{f"taint {t['key']}": t["effect"] for t in dig(node, "spec", "taints", default=())},
         **labels_of(node),
-        **{f"allocatable {k}": v for k, v in dig(node, "status", "allocatable", default={}).items()},
+        **{
+            f"allocatable {k}": v for k, v in dig(node, "status", "allocatable", default={}).items()
+        },
     }

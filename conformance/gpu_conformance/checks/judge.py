@@ -116,7 +116,9 @@ class _Trial:
         return Judgement("inconclusive", text, too_short=True)
 
     def _states_with_successors(self) -> Iterable[tuple[Entry, Entry, State]]:
-        for (entry, state), following in zip(self._span.states(), self._span.entries[1:], strict=False):
+        for (entry, state), following in zip(
+            self._span.states(), self._span.entries[1:], strict=False
+        ):
             yield entry, following, state
 
     def _pass_if_held(self) -> Judgement:

@@ -21,7 +21,8 @@ def serving(state: State, wanted: Wanted) -> list[Obj]:
     return [
         each
         for each in daemon_sets
-        if (controller_of(each).get("uid"), state.dialect.pool_of(each)) == (wanted.owner, wanted.pool)
+        if (controller_of(each).get("uid"), state.dialect.pool_of(each))
+        == (wanted.owner, wanted.pool)
     ]
 
 

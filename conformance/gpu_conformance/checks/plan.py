@@ -53,4 +53,6 @@ class Plan(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))
-            raise InputError(f"{evidence / _FILE} is damaged or newer: {where}: {first['msg']}") from error
+            raise InputError(
+                f"{evidence / _FILE} is damaged or newer: {where}: {first['msg']}"
+            ) from error

@@ -72,7 +72,9 @@ def judge_scenario(
         message = "\n".join(dict.fromkeys(each.message for each in telling if each.message))
         events = sorted({moment for each in telling for moment in each.events})
         modelled = bool(stand_ins.intersection(known[id_].judges))
-        cases.append(Case(id_, scenario.name, verdict, modelled, message, events, len(judgements[id_])))
+        cases.append(
+            Case(id_, scenario.name, verdict, modelled, message, events, len(judgements[id_]))
+        )
     return cases
 
 
@@ -95,7 +97,8 @@ def _judge_file(
     except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
         cause = f"its history cannot be judged: {error!r}"
     return [
-        Case(id_, scenario.name, "inconclusive", False, cause, [], 0) for id_ in scenario.requirements
+        Case(id_, scenario.name, "inconclusive", False, cause, [], 0)
+        for id_ in scenario.requirements
     ]
 
 
@@ -108,7 +111,11 @@ def _ending(history: History, has_expectations: bool) -> list[Judgement]:
         return [Judgement("skip", reason)]
     if trouble := ends[0].data.get("trouble"):
         return [Judgement("inconclusive", trouble)]
-    return [] if has_expectations else [Judgement("inconclusive", "the scenario expected nothing of it")]
+    return (
+        []
+        if has_expectations
+        else [Judgement("inconclusive", "the scenario expected nothing of it")]
+    )
 
 
 def _stood_in_for(history: History, dialect: Dialect) -> set[str]:
@@ -127,7 +134,9 @@ def _fold(requirement: Requirement, cases: list[Case], plan: Plan) -> Result:
     telling = [case for case in cases if case.verdict == verdict]
     messages = list(dict.fromkeys(case.message for case in telling if case.message))
     left_out = [
-        each.name for each in plan.scenarios if not each.selected and requirement.id in each.requirements
+        each.name
+        for each in plan.scenarios
+        if not each.selected and requirement.id in each.requirements
     ]
     if verdict == "pass":
         if unplayed := left_out + [case.scenario for case in cases if case.verdict == "skip"]:

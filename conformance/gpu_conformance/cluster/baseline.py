@@ -83,7 +83,9 @@ class Baseline:
         for kind in (DEPLOYMENT, replica_set):
             await self._remove(await self.additions(kinds=[kind]))
         pods = await self.additions(kinds=[POD])
-        await self._remove(each for each in pods if controller_of(each[1]).get("kind") != "DaemonSet")
+        await self._remove(
+            each for each in pods if controller_of(each[1]).get("kind") != "DaemonSet"
+        )
 
     async def _list(self, kind: Kind, namespace: str | None) -> list[Obj]:
         try:

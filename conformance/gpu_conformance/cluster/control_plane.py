@@ -105,7 +105,9 @@ class ControlPlane:
         self._reservation.close()
 
     def _start(self, name: str, *flags: str) -> None:
-        self.children.append(Child(name, [self._programs[name], *flags], self._folder, **_GO_TUNING))
+        self.children.append(
+            Child(name, [self._programs[name], *flags], self._folder, **_GO_TUNING)
+        )
 
     def _write(self, name: str, document: object) -> None:
         (self._folder / name).write_text(json.dumps(document))

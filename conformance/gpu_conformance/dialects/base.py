@@ -115,9 +115,9 @@ class Dialect(Protocol):
         """A merge patch that asks the live policy for the settings."""
 
     def driver_resource(
-        self, name: str, selector: Mapping[str, str], settings: Settings, crd: Obj
+        self, name: str, selector: Mapping[str, str], settings: Settings, crd: Obj, policy: Obj
     ) -> Obj:
-        """A driver resource, using only fields that this release's CRD has."""
+        """A driver resource with the policy's image, using only fields that this CRD has."""
 
     def driver_patch(
         self, selector: Mapping[str, str | None] | None = None, version: str | None = None

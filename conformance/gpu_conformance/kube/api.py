@@ -110,7 +110,11 @@ class Api:
         headers: Mapping[str, str] | None,
         timeout: aiohttp.ClientTimeout,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        sent = {"Content-Type": "application/json", "Accept-Encoding": "identity", **(headers or {})}
+        sent = {
+            "Content-Type": "application/json",
+            "Accept-Encoding": "identity",
+            **(headers or {}),
+        }
         if token := self.connection.token():
             sent["Authorization"] = f"Bearer {token.strip()}"
         data = None if body is None else json.dumps(body).encode()

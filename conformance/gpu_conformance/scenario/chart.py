@@ -31,7 +31,9 @@ class Chart:
             objects = parse_manifest(target.helm.template(NAMESPACE, values, *flags))
         except CommandFailed as failure:
             raise Blocked(f"the chart does not render: {failure}") from failure
-        scopes = {(kind.group, kind.name): kind.namespaced for kind in scene.run(discover(scene.api))}
+        scopes = {
+            (kind.group, kind.name): kind.namespaced for kind in scene.run(discover(scene.api))
+        }
         for crd in (obj["spec"] for obj in objects if obj["kind"] == CRD.name):
             scopes[crd["group"], crd["names"]["kind"]] = crd["scope"] == "Namespaced"
         note = {

@@ -7,6 +7,7 @@ from gpu_conformance.dialects.base import DRIVER, MADE_BY_SCENARIO
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.kinds import DAEMON_SET
 from gpu_conformance.kube.objects import name_of
+from gpu_conformance.node.holds import Step
 from gpu_conformance.node.machine import MachineState
 from gpu_conformance.scenario.holds import Hold
 from gpu_conformance.scenario.node import Node, is_up
@@ -35,13 +36,15 @@ class Cluster:
         self._names += self._join([machine])
         return Node(self._scene, self._names[-1])
 
-    def hold_rollout(self, workloads: bool = False) -> Rollout:
-        return Rollout(self._scene, self.gpu_nodes(), workloads)
+    def hold_rollout(
+        self, steps: Sequence[Step] = ("stop", "start"), workloads: bool = False
+    ) -> Rollout:
+        return Rollout(self._scene, self.gpu_nodes(), steps, workloads)
 
-    def crash_new_drivers(self) -> Hold:
-        """From now on, a driver container that starts on any node crashes before it is ready."""
+    def hold_new_drivers(self, crash: bool = False) -> Hold:
+        """From now on, a driver container that starts on any node hangs, or crashes, unready."""
         labels = self._scene.dialect.pod_labels(DRIVER)
-        return Hold(self._scene, "the readiness of new drivers", "ready", None, labels, fail=True)
+        return Hold(self._scene, "the readiness of new drivers", "ready", None, labels, crash)
 
     def add_strangers_daemon_set(self) -> str:
         """One in the operator's namespace that is labelled as drivers are. Returns its name."""

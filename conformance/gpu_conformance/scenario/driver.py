@@ -20,7 +20,8 @@ class Driver:
         if (crd := crds.get(f"{kind.plural}.{kind.group}")) is None:
             raise Blocked(f"the chart has no CRD for {kind.name}")
         scene.act(f"create {kind.name} {name} for {_shown(selector)}")
-        resource = scene.dialect.driver_resource(name, selector, settings, crd)
+        policy = scene.dialect.policy(scene.recorder.world()) or {}
+        resource = scene.dialect.driver_resource(name, selector, settings, crd, policy)
         self._resource = scene.write(kind, scene.api.create(kind, resource))
 
     def await_ready(self) -> None:

@@ -3,13 +3,20 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from gpu_conformance.checks import operands
 from gpu_conformance.dialects.base import DRIVER, MADE_BY_SCENARIO, Partitioning
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.kinds import CONFIG_MAP, DAEMON_SET, NODE, POD
-from gpu_conformance.kube.objects import Obj, controller_of, dig, is_ready, labels_of, name_of, node_of
+from gpu_conformance.kube.objects import (
+    Obj,
+    controller_of,
+    dig,
+    is_ready,
+    labels_of,
+    name_of,
+    node_of,
+)
 from gpu_conformance.node.holds import Step
 from gpu_conformance.node.machine import (
     NFD,
@@ -64,7 +71,9 @@ class Node:
 
     def change_os(self, version: str) -> None:
         key = NFD + "system-os_release.VERSION_ID"
-        self._alter_machine(f"change the operating system of {self.name} to {version}", os_version=version)
+        self._alter_machine(
+            f"change the operating system of {self.name} to {version}", os_version=version
+        )
         self._await("its new labels", lambda node: labels_of(node).get(key) == version)
 
     def set_devices(self, devices: Devices) -> None:
@@ -73,7 +82,9 @@ class Node:
         labels = self.machine.feature_labels()
         self._await(
             "its new labels",
-            lambda node: {k for k in labels_of(node) if k.startswith(NFD + "pci-")} <= labels.keys(),
+            lambda node: (
+                {k for k in labels_of(node) if k.startswith(NFD + "pci-")} <= labels.keys()
+            ),
         )
 
     def partition(self, partitioning: Partitioning) -> None:
@@ -83,7 +94,7 @@ class Node:
         self.label({dialect.partitioning_label: dialect.partitioning_name(partitioning, model)})
 
     def hold(self, step: Step, component: str = DRIVER, fail: bool = False) -> Hold:
-        """Stops, or fails, a step of an operand's pods here; `repartition` and `boot` have no pod."""
+        """Stops or fails a step of an operand's pods; `repartition` and `boot` have no pod."""
         of_pod = step not in ("repartition", "boot")
         what = f"the {step} of {f'the {component} pod on ' if of_pod else ''}{self.name}"
         labels = self._scene.dialect.pod_labels(component) if of_pod else {}
@@ -115,7 +126,11 @@ class Node:
             "resources": {"limits": {scene.dialect.gpu_resource: "1"}},
         }
         pod = {
-            "metadata": {"generateName": "workload-", "namespace": "default", "labels": WORKLOAD_LABELS},
+            "metadata": {
+                "generateName": "workload-",
+                "namespace": "default",
+                "labels": WORKLOAD_LABELS,
+            },
             "spec": {
                 "nodeSelector": {"kubernetes.io/hostname": self.name},
                 "terminationGracePeriodSeconds": 600,
@@ -125,9 +140,11 @@ class Node:
         scene.act(f"start a GPU workload on {self.name}")
         name = name_of(scene.write(POD, scene.api.create(POD, pod)))
         scene.require(
-            lambda state: None
-            if (seen := state.world.get(POD, name, "default")) and is_ready(seen)
-            else f"a pod that asks for a GPU does not start on {self.name}"
+            lambda state: (
+                None
+                if (seen := state.world.get(POD, name, "default")) and is_ready(seen)
+                else f"a pod that asks for a GPU does not start on {self.name}"
+            )
         )
 
     def _patch(self, text: str, patch: Obj) -> None:

@@ -1,7 +1,6 @@
 """The `operator` fixture: installing the operator under test, and using it as its users do."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from gpu_conformance.checks import claims, operands

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from gpu_conformance.checks.claim import State
 from gpu_conformance.checks.claims.status import driver_summary
+from gpu_conformance.node.holds import Step
 from gpu_conformance.scenario.holds import Hold
 from gpu_conformance.scenario.node import WORKLOAD_LABELS, Node
 from gpu_conformance.scenario.scene import Scene
@@ -12,21 +13,23 @@ from gpu_conformance.scenario.scene import Scene
 class Rollout:
     """Make it before the change. Iterating yields at each hold, while the world stands still.
 
-    Each node is held while its old driver pod ends, and while its new one is pending. With
-    `workloads`, it is held before that too, by a GPU workload that does not end.
+    Each node is held at the `steps` of its driver pods: `stop` while the old one ends, `start`
+    while the new one is pending. With `workloads`, also before that, by a GPU workload.
     """
 
-    def __init__(self, scene: Scene, nodes: Sequence[Node], workloads: bool) -> None:
+    def __init__(
+        self, scene: Scene, nodes: Sequence[Node], steps: Sequence[Step], workloads: bool
+    ) -> None:
         self._scene = scene
-        self._holds = [node.hold(step) for node in nodes for step in ("stop", "start")]
+        self._holds = [node.hold(step) for node in nodes for step in steps]
+        self._driver_holds = list(self._holds)
         for node in nodes if workloads else ():
             node.run_workload()
             what = f"the end of the GPU workload on {node.name}"
             self._holds.append(Hold(scene, what, "stop", node.name, WORKLOAD_LABELS))
-        self._driver_holds = self._holds[: 2 * len(nodes)]
 
     def __iter__(self) -> Iterator[Hold]:
-        """If the operator stalls, it lets go and ends: what follows then finds the upgrade undone."""
+        """If the operator stalls, it lets go and ends: what follows finds the upgrade undone."""
         scene = self._scene
         while any(hold in self._holds for hold in self._driver_holds):
             # The long deadline, because the operator may have been restarted.

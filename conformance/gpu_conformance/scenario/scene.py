@@ -82,7 +82,9 @@ class Scene:
     def delete(self, kind: Kind, obj: Obj, **options: Any) -> None:
         def is_recorded(world: World) -> bool:
             seen = world.get(kind, name_of(obj), namespace_of(obj))
-            return not seen or uid_of(seen) != uid_of(obj) or "deletionTimestamp" in seen["metadata"]
+            return (
+                not seen or uid_of(seen) != uid_of(obj) or "deletionTimestamp" in seen["metadata"]
+            )
 
         self.run(self.api.delete(kind, obj, **options))
         self.await_cluster(f"the deletion of {kind.name} {name_of(obj)}", is_recorded)
@@ -122,7 +124,9 @@ class Scene:
     def require(self, obstacle: Callable[[State], str | None], within: Within = "step") -> None:
         if found := self.await_operator(obstacle, within):
             denials = list(self.recorder.world().denials)[:3]
-            raise Blocked("; ".join([found, *(f"the API server forbade {each}" for each in denials)]))
+            raise Blocked(
+                "; ".join([found, *(f"the API server forbade {each}" for each in denials)])
+            )
 
     def dwell(self) -> None:
         """Gives the operator its reaction time in which to do wrong, if no expectation does."""
@@ -196,7 +200,9 @@ class Scene:
 
     def _all_true(self, pending: list[_Open], state: State) -> bool:
         return not any(
-            self._problem(Claim(e.checker, e.arguments), State(state.world, each.before, self.dialect))
+            self._problem(
+                Claim(e.checker, e.arguments), State(state.world, each.before, self.dialect)
+            )
             for each in pending
             if (e := each.expectation).mode == "eventually"
         )

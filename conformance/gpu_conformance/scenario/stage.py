@@ -1,14 +1,12 @@
 """One worker's cluster, on which scenarios are played one after another."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gpu_conformance.checks.plan import PlannedScenario
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.errors import HarnessError, InputError
-from gpu_conformance.history.entries import Header
+from gpu_conformance.history.entries import Header, History
 from gpu_conformance.history.recorder import Recorder
 from gpu_conformance.scenario import chart
 from gpu_conformance.scenario.scene import Blocked, Scene
@@ -20,7 +18,7 @@ class Stage:
     def __init__(self, backend: Backend, target: Target, evidence: Path, time_scale: float) -> None:
         self.backend = backend
         self.target = target
-        self._evidence = evidence
+        self.evidence = evidence
         self._timeouts = Timeouts.of(target.timing, time_scale, backend.slowness)
         self._started = False
         self._breakdown: str | None = None
@@ -30,38 +28,7 @@ class Stage:
             return f"needs {', '.join(missing)}, which this backend, target or its values lack"
         return None
 
-    def recorder(self, scenario: PlannedScenario) -> Recorder:
-        header = Header(scenario.name, self.target.file.dialect, time.time())
-        return Recorder(scenario.path(self._evidence), header)
-
-    @contextmanager
-    def play(self, scenario: PlannedScenario, recorder: Recorder) -> Iterator[Scene]:
-        """Whatever happens, the history gets an end that says whether it was played in full."""
-        trouble: str | None = "the run was interrupted"
-        try:
-            scene = self._set_scene(recorder)
-            try:
-                yield scene
-                trouble = None
-            except Blocked as obstacle:
-                trouble = f"the scenario could not go on: {obstacle}"
-            # Also when blocked: what was broken before that is still broken.
-            scene.finish()
-        except (HarnessError, InputError) as error:
-            trouble = self._diagnose(error)
-        except Exception as error:
-            trouble = f"the scenario's own code raised {error!r}"
-            raise
-        finally:
-            recorder.add("end", trouble=trouble)
-            recorder.close()
-            if self._started and not self._breakdown:
-                self.backend.take_logs(scenario.path(self._evidence, ".log"))
-
-    def close(self) -> None:
-        self.backend.stop()
-
-    def _set_scene(self, recorder: Recorder) -> Scene:
+    def set_scene(self, recorder: Recorder) -> Scene:
         if self._breakdown:
             raise HarnessError(self._breakdown)
         backend, dialect = self.backend, self.target.dialect
@@ -82,11 +49,67 @@ class Stage:
         recorder.add("note", name="cluster", value={"backend": backend.name, "kubernetes": version})
         return Scene(backend, self.target, recorder, self._timeouts)
 
-    def _diagnose(self, error: Exception) -> str:
+    def diagnose(self, error: Exception) -> str:
         """A broken cluster is not replaced: all that follows is inconclusive, for this cause."""
-        if not self._breakdown:
+        if self._started and not self._breakdown:
             try:
                 self.backend.client.run(self.backend.canary.go_round())
             except HarnessError as breakdown:
                 self._breakdown = str(breakdown)
         return f"the harness or its cluster failed: {self._breakdown or error}"
+
+    def keep_logs(self, scenario: PlannedScenario) -> None:
+        if self._started and not self._breakdown:
+            self.backend.take_logs(scenario.path(self.evidence, ".log"))
+
+    def close(self) -> None:
+        self.backend.stop()
+
+
+class Performance:
+    """One playing of a scenario. Its history gets an end that says if it was played in full."""
+
+    def __init__(self, stage: Stage, scenario: PlannedScenario) -> None:
+        self.scenario = scenario
+        self.is_over = False
+        self._stage = stage
+        self._scene: Scene | None = None
+        header = Header(scenario.name, stage.target.file.dialect, time.time())
+        self._recorder = Recorder(scenario.path(stage.evidence), header)
+
+    def begin(self) -> Scene:
+        self._scene = self._stage.set_scene(self._recorder)
+        return self._scene
+
+    def skip(self, reason: str) -> History:
+        return self._close(skipped=reason)
+
+    def end(self, error: BaseException | None = None) -> History:
+        """`error` is what cut the scenario short."""
+        trouble: str | None = "the run was interrupted"
+        try:
+            trouble = self._wind_up(error) if isinstance(error, Exception | None) else trouble
+        finally:
+            history = self._close(trouble=trouble)
+        return history
+
+    def _wind_up(self, error: Exception | None) -> str | None:
+        if isinstance(error, HarnessError | InputError):
+            return self._stage.diagnose(error)
+        if error and not isinstance(error, Blocked):
+            return f"the scenario's own code raised {error!r}"
+        try:
+            # Also when blocked: what was broken before that is still broken.
+            if self._scene:
+                self._scene.finish()
+        except HarnessError as failure:
+            return self._stage.diagnose(failure)
+        return f"the scenario could not go on: {error}" if error else None
+
+    def _close(self, **ending: str | None) -> History:
+        self.is_over = True
+        self._recorder.add("end", **ending)
+        self._recorder.close()
+        if self._scene:
+            self._stage.keep_logs(self.scenario)
+        return self._recorder.history()

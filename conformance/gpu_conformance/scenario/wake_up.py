@@ -20,7 +20,9 @@ def is_safe_and_needed(state: State) -> bool:
         return False
     pods = operands.pods_of(state, DRIVER)
     return all(pods[node] for node in operands.driver_nodes(state)) and all(
-        dig(pod, "spec", "nodeName") and not is_deleting(pod) for here in pods.values() for pod in here
+        dig(pod, "spec", "nodeName") and not is_deleting(pod)
+        for here in pods.values()
+        for pod in here
     )
 
 

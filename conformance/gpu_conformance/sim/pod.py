@@ -97,7 +97,9 @@ class PodWorker:
         active = (pod for pod in self._machine.pods.values() if not is_finished(pod))
         asked = sum(map(_devices, active), Counter[str]())
         allocatable = dig(self._machine.node, "status", "allocatable", default={})
-        short = (each for each in _devices(self._pod) if asked[each] > int(allocatable.get(each, 0)))
+        short = (
+            each for each in _devices(self._pod) if asked[each] > int(allocatable.get(each, 0))
+        )
         return next(short, None)
 
     async def _run_containers(self) -> bool:
@@ -110,7 +112,9 @@ class PodWorker:
                 if init.spec.get("restartPolicy") == "Always":
                     sidecars.append(group.create_task(self._keep_running(init, inputs, "Always")))
                     await self._machine.changes.until(lambda init=init: init.ready)  # type: ignore[misc]
-                elif not await self._keep_running(init, inputs, policy.replace("Always", "OnFailure")):
+                elif not await self._keep_running(
+                    init, inputs, policy.replace("Always", "OnFailure")
+                ):
                     succeeded = False
                     break
             else:
@@ -141,7 +145,9 @@ class PodWorker:
         self._stale.set()
         await asyncio.sleep(_INPUT_POLL_SECONDS)
 
-    async def _keep_running(self, container: ContainerStatus, inputs: PodInputs, policy: str) -> bool:
+    async def _keep_running(
+        self, container: ContainerStatus, inputs: PodInputs, policy: str
+    ) -> bool:
         """Returns, with whether it succeeded, once the restart policy lets the container rest."""
 
         async def become_ready() -> None:

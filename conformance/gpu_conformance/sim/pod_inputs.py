@@ -54,7 +54,10 @@ class _Loader:
         for source in container.get("envFrom") or ():
             for kind, reference in _references(source, "configMapRef", "secretRef"):
                 data = await self._data(kind, reference)
-                env |= {source.get("prefix", "") + k: v.decode(errors="replace") for k, v in data.items()}
+                env |= {
+                    source.get("prefix", "") + k: v.decode(errors="replace")
+                    for k, v in data.items()
+                }
         for variable in container.get("env") or ():
             source = variable.get("valueFrom") or {}
             if not source:

@@ -45,7 +45,11 @@ async def run_process(
     }
     with tempfile.TemporaryDirectory(dir=config.folder, ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
-        account = {"token": token, "namespace": namespace_of(pod), "ca.crt": config.ca_file.read_text()}
+        account = {
+            "token": token,
+            "namespace": namespace_of(pod),
+            "ca.crt": config.ca_file.read_text(),
+        }
         _write_files(folder / "account", {name: text.encode() for name, text in account.items()})
         async with _logging_to(log) as output:
             if image := None if rule.command else config.programs.image:
@@ -90,14 +94,21 @@ async def _supervise(
 
 
 def _in_image(
-    image: ImageRoot, spec: Obj, env: dict[str, str], mounts: list[Mount], port: int, output: IO[bytes]
+    image: ImageRoot,
+    spec: Obj,
+    env: dict[str, str],
+    mounts: list[Mount],
+    port: int,
+    output: IO[bytes],
 ) -> Started:
     default_arguments = [] if spec.get("command") else image.cmd
     argv = [*(spec.get("command") or image.entrypoint), *(spec.get("args") or default_arguments)]
     return sandboxed(
         image.rootfs,
         [expand(word, env) for word in argv],
-        env={"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"} | image.env | env,
+        env={"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+        | image.env
+        | env,
         mounts=[*(Mount(source, path) for path, source in image.mounts.items()), *mounts],
         workdir=spec.get("workingDir") or image.workdir,
         hostname=env["HOSTNAME"][:63],
@@ -108,7 +119,12 @@ def _in_image(
 
 @asynccontextmanager
 async def _local(
-    config: SimulatorConfig, rule: Rule, spec: Obj, env: dict[str, str], folder: Path, output: IO[bytes]
+    config: SimulatorConfig,
+    rule: Rule,
+    spec: Obj,
+    env: dict[str, str],
+    folder: Path,
+    output: IO[bytes],
 ) -> AsyncIterator[asyncio.subprocess.Process]:
     local = {
         "PATH": os.environ.get("PATH", os.defpath),
@@ -150,7 +166,9 @@ def _volumes(
         _write_files(source, inputs.files[name])
         if dig(volumes[name], "hostPath", "path") in ("/etc/os-release", "/usr/lib/os-release"):
             source /= "os-release"
-            source.write_text(f'ID={machine.state.os_id}\nVERSION_ID="{machine.state.os_version}"\n')
+            source.write_text(
+                f'ID={machine.state.os_id}\nVERSION_ID="{machine.state.os_version}"\n'
+            )
         elif part := mount.get("subPath"):
             source /= part
             if not source.exists():

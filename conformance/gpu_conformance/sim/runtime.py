@@ -56,10 +56,15 @@ class Runtime:
             # A model stands for software whose own rights are not under test.
             api = self._api if rule.mode == "model" else self._api.acting_as(await self._token(pod))
             container = _container(machine, pod, inputs.env[spec["name"]], api, ready)
-            await (entry_point(container, machine) if rule.mode == "model" else entry_point(container))
+            await (
+                entry_point(container, machine) if rule.mode == "model" else entry_point(container)
+            )
         except Exception as error:
             output.write(f"{type(error).__name__}: {error}")
             log.info("%s of %s crashed", spec["name"], name_of(pod), exc_info=True)
+            if (task := asyncio.current_task()) and task.cancelling():
+                # It crashed while being stopped, which must not bring a restart.
+                raise asyncio.CancelledError from error
             return 1
         return 0
 

@@ -38,7 +38,10 @@ class Helm:
         return local_env(
             KUBECONFIG=str(kubeconfig or self.scratch / "no-kubeconfig"),
             KUBECACHEDIR=str(self.scratch / "discovery"),
-            **{f"HELM_{each}_HOME": str(self.scratch / "helm") for each in ("CACHE", "CONFIG", "DATA")},
+            **{
+                f"HELM_{each}_HOME": str(self.scratch / "helm")
+                for each in ("CACHE", "CONFIG", "DATA")
+            },
         )
 
     def template(self, namespace: str, values: Obj, *flags: str) -> str:
@@ -59,9 +62,16 @@ class Helm:
         return dict(json.loads(parse_manifest(printed)[0]["json"]))
 
     def _run(
-        self, verb: str, namespace: str, values: Obj, flags: Sequence[str], kubeconfig: Path | None = None
+        self,
+        verb: str,
+        namespace: str,
+        values: Obj,
+        flags: Sequence[str],
+        kubeconfig: Path | None = None,
     ) -> str:
         argv = [program("helm"), verb, self.release, self.chart, "--namespace", namespace]
         return run(
-            [*map(str, argv), "--values=-", *flags], env=self.env(kubeconfig), input=json.dumps(values)
+            [*map(str, argv), "--values=-", *flags],
+            env=self.env(kubeconfig),
+            input=json.dumps(values),
         )

@@ -43,7 +43,9 @@ class Target:
         self.values = merged(self.file.values, *map(load_values, options.values))
         self.image: Image | None = None
 
-        self.chart = resolve_chart(self._chart_reference(), options.chart_version, scratch / "chart")
+        self.chart = resolve_chart(
+            self._chart_reference(), options.chart_version, scratch / "chart"
+        )
         for defect in self.defects:
             for patch in defect.chart:
                 patch.apply(self.chart.folder)
@@ -52,7 +54,9 @@ class Target:
             if options.settings:
                 self.values = self.helm.with_settings(self.values, options.settings)
             flags = ("--include-crds", f"--kube-version={DEFAULT_KUBERNETES_VERSION}")
-            self.rendered = parse_manifest(self.helm.template(self.file.namespace, self.values, *flags))
+            self.rendered = parse_manifest(
+                self.helm.template(self.file.namespace, self.values, *flags)
+            )
         except CommandFailed as failure:
             raise InputError(f"cannot render {self.chart.reference}: {failure}") from failure
         self.image_name = self._operator_container()["image"]
@@ -81,10 +85,14 @@ class Target:
             check_sandbox()
             self.image = self.image or resolve_image(self.options.operator_image or self.image_name)
         elif self.options.operator_mounts:
-            raise InputError(f"--operator-mount needs an image, but '{self.file.name}' runs without")
+            raise InputError(
+                f"--operator-mount needs an image, but '{self.file.name}' runs without"
+            )
         return Programs(
             rules=programs.rules(self.file, self.folder, self.image_name, in_image),
-            image=self.image and programs.image_root(self.image, self.options.operator_mounts),
+            image=programs.image_root(self.image, self.options.operator_mounts)
+            if self.image
+            else None,
             python_path=[(self.folder / path).resolve() for path in self.file.python_path],
             plant=[defect.override for defect in self.defects if defect.override],
         )
@@ -109,4 +117,6 @@ class Target:
         for container in containers:
             if operator.container in (None, container["name"]):
                 return dict(container)
-        raise InputError(f"Deployment '{operator.deployment}' has no container '{operator.container}'")
+        raise InputError(
+            f"Deployment '{operator.deployment}' has no container '{operator.container}'"
+        )

@@ -18,7 +18,9 @@ def objects_name_their_namespace(state: State, rendering: str) -> Iterator[Probl
         text = f"{_title(obj)} has no namespace, so it lands in default, not {note['namespace']}"
         yield Problem(text)
     if not at_fault and (unknown := [obj for obj in nameless if obj["namespaced"] is None]):
-        raise NotArisen(f"neither the cluster nor the chart gives the scope of {_title(unknown[0])}")
+        raise NotArisen(
+            f"neither the cluster nor the chart gives the scope of {_title(unknown[0])}"
+        )
 
 
 @about_state
@@ -33,7 +35,10 @@ def bindings_find_their_accounts(state: State, rendering: str) -> Iterator[Probl
     for binding in note["objects"]:
         for subject in binding["accounts"]:
             # In a RoleBinding, a subject without a namespace is in the binding's own.
-            namespace, name = subject["namespace"] or binding["namespace"] or "default", subject["name"]
+            namespace, name = (
+                subject["namespace"] or binding["namespace"] or "default",
+                subject["name"],
+            )
             if name != "default" and (namespace, name) not in accounts:
                 elsewhere = sorted(where for where, account in accounts if account == name)
                 fact = f"which is made in {elsewhere[0]}" if elsewhere else "which nothing makes"

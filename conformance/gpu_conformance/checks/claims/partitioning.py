@@ -17,7 +17,9 @@ def product_names_model(state: State, node: str) -> Iterator[Problem]:
     obj, _, model = _gpu_node(state, node)
     product, value = state.dialect.product(model), _product(state, obj)
     if value is None:
-        yield Problem(f"{node} has lost {state.dialect.product_label}{_context(state, node)}", [obj])
+        yield Problem(
+            f"{node} has lost {state.dialect.product_label}{_context(state, node)}", [obj]
+        )
     elif value != product and not value.startswith(product + "-"):
         yield Problem(f"{_shown(state, node, value)}, which does not name its {product}", [obj])
 
@@ -69,7 +71,9 @@ def advertises_its_partitioning(state: State, node: str) -> Iterator[Problem]:
         if amount != str(wanted):
             yield Problem(f"{node}: allocatable {name} is {amount}, not {wanted}", [obj])
     if (machine.layouts or [None] * machine.gpu_count) != list(right.layouts):
-        yield Problem(f"{node}: the GPUs hold {machine.layouts or 'no instances'}, not {right.layouts}")
+        yield Problem(
+            f"{node}: the GPUs hold {machine.layouts or 'no instances'}, not {right.layouts}"
+        )
 
 
 @about_state
@@ -77,7 +81,10 @@ def gpus_untouched(state: State, nodes: list[str]) -> Iterator[Problem]:
     """These nodes have the GPU layout, labels, resources and operand pods that they began with."""
     before = State(state.before, state.before, state.dialect)
     for name in nodes:
-        (earlier, old_machine, _), (obj, machine, _) = _gpu_node(before, name), _gpu_node(state, name)
+        (earlier, old_machine, _), (obj, machine, _) = (
+            _gpu_node(before, name),
+            _gpu_node(state, name),
+        )
         old, new = state.dialect.gpu_facts(earlier), state.dialect.gpu_facts(obj)
         for key in sorted(old.keys() | new.keys()):
             if old.get(key) != new.get(key):
@@ -85,7 +92,9 @@ def gpus_untouched(state: State, nodes: list[str]) -> Iterator[Problem]:
                 yield Problem(f"{name}: {key} went from {change}", [obj])
         if machine.layouts != old_machine.layouts:
             yield Problem(f"{name}: the GPUs were repartitioned")
-    pods = [p for p in state.before.all(POD) if node_of(p) in nodes and state.dialect.component_of(p)]
+    pods = [
+        p for p in state.before.all(POD) if node_of(p) in nodes and state.dialect.component_of(p)
+    ]
     yield from lost_pods(state, pods)
 
 

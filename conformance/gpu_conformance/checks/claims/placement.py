@@ -12,7 +12,7 @@ from gpu_conformance.kube.placement import exclusion
 
 @about_state
 def counts_are_right(state: State) -> Iterator[Problem]:
-    """Each operand counts just its eligible nodes, with one ready pod on each and none elsewhere."""
+    """Each operand counts its eligible nodes, with one ready pod on each and none elsewhere."""
     for wanted in operands.some_wanted(state):
         yield from placement_problems(state, wanted)
 
@@ -41,7 +41,9 @@ def placement_problems(state: State, wanted: Wanted) -> Iterator[Problem]:
     daemon_sets = operands.serving(state, wanted)
     if not daemon_sets:
         if wanted.nodes:
-            yield Problem(f"{wanted} has no DaemonSet, but belongs on {', '.join(sorted(wanted.nodes))}")
+            yield Problem(
+                f"{wanted} has no DaemonSet, but belongs on {', '.join(sorted(wanted.nodes))}"
+            )
         return
     causes = list(_causes(state, wanted, daemon_sets))
     eligible = len(wanted.nodes)

@@ -75,7 +75,9 @@ def daemon_sets_untouched(state: State, names: list[str]) -> Iterator[Problem]:
         elif (present["spec"], controller_of(present)) != (earlier["spec"], controller_of(earlier)):
             yield Problem(f"DaemonSet {name} was rewritten", [present])
         else:
-            own = (p for p in state.before.all(POD) if controller_of(p).get("uid") == uid_of(earlier))
+            own = (
+                p for p in state.before.all(POD) if controller_of(p).get("uid") == uid_of(earlier)
+            )
             yield from lost_pods(state, list(own))
 
 
@@ -99,8 +101,8 @@ def _left_behind(state: State, daemon_set: Obj, although: str) -> Problem:
     nodes = sorted(operands.pods_owned_by(state, [daemon_set]))
     pods = f"pods on {', '.join(nodes)}" if nodes else "no pods"
     return Problem(
-        f"DaemonSet {name_of(daemon_set)} is still there ({daemon_set_counts(daemon_set)}; {pods}), "
-        f"although {although}",
+        f"DaemonSet {name_of(daemon_set)} is still there "
+        f"({daemon_set_counts(daemon_set)}; {pods}), although {although}",
         [daemon_set],
     )
 

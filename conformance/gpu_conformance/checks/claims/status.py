@@ -41,7 +41,9 @@ def says_not_ready(state: State, driver: str | None = None) -> Iterator[Problem]
     if (found := resource(state, driver)) is None:
         yield _missing(driver)
     elif state.dialect.says_ready(found):
-        yield Problem(f"{title(found)} says ready in mid-upgrade ({driver_summary(state)})", [found])
+        yield Problem(
+            f"{title(found)} says ready in mid-upgrade ({driver_summary(state)})", [found]
+        )
 
 
 @about_state

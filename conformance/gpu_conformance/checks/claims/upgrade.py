@@ -75,7 +75,9 @@ def within_limit(state: State, limit: int | str) -> Iterator[Problem]:
 
 
 @about_state
-def all_nodes_upgraded(state: State, version: str, cordoned: list[str] | None = None) -> Iterator[Problem]:
+def all_nodes_upgraded(
+    state: State, version: str, cordoned: list[str] | None = None
+) -> Iterator[Problem]:
     """Every node is done, and none is cordoned but those named."""
     nodes = operands.driver_nodes(state)
     if not nodes:

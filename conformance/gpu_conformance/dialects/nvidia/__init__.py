@@ -84,9 +84,9 @@ class Nvidia:
         return specs.policy_patch(settings)
 
     def driver_resource(
-        self, name: str, selector: Mapping[str, str], settings: Settings, crd: Obj
+        self, name: str, selector: Mapping[str, str], settings: Settings, crd: Obj, policy: Obj
     ) -> Obj:
-        return specs.driver_resource(name, selector, settings, crd)
+        return specs.driver_resource(name, selector, settings, crd, policy)
 
     def driver_patch(
         self, selector: Mapping[str, str | None] | None = None, version: str | None = None

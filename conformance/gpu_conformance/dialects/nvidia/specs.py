@@ -16,11 +16,13 @@ def policy_patch(settings: Settings) -> Obj:
     return {"spec": _shared(settings, "podDeletion")}
 
 
-def driver_resource(name: str, selector: Mapping[str, str], settings: Settings, crd: Obj) -> Obj:
+def driver_resource(
+    name: str, selector: Mapping[str, str], settings: Settings, crd: Obj, policy: Obj
+) -> Obj:
     spec: Obj = {
         "driverType": "gpu",
-        "repository": "nvcr.io/nvidia",
-        "image": "driver",
+        "repository": dig(policy, "spec", "driver", "repository"),
+        "image": dig(policy, "spec", "driver", "image"),
         "version": settings.driver_version,
         "nodeSelector": dict(selector),
     }
@@ -32,7 +34,9 @@ def driver_resource(name: str, selector: Mapping[str, str], settings: Settings, 
 
 def _shared(settings: Settings, deletion_key: str) -> Obj:
     """Values and the policy's spec have the same shape, but for one key."""
-    layers: list[Obj] = [{keys.OPERANDS[each].block: {"enabled": False}} for each in settings.disabled]
+    layers: list[Obj] = [
+        {keys.OPERANDS[each].block: {"enabled": False}} for each in settings.disabled
+    ]
     if settings.driver_version:
         layers.append({"driver": {"version": settings.driver_version}})
     if settings.upgrades:
@@ -59,6 +63,6 @@ def _upgrade_policy(policy: UpgradePolicy, deletion_key: str) -> Obj:
 
 def _spec_fields(crd: Obj) -> Obj:
     version = keys.DRIVER.api_version.rpartition("/")[2]
-    served = next((each for each in crd["spec"]["versions"] if each["name"] == version), {})
+    served: Obj = next((each for each in crd["spec"]["versions"] if each["name"] == version), {})
     path = ("schema", "openAPIV3Schema", "properties", "spec", "properties")
     return dict(dig(served, *path, default={}))

@@ -34,7 +34,10 @@ async def manager(container: Container, machine: Machine) -> None:
     await set_labels(machine, {key: _paused(value) for key, value in labels.items()})
     try:
         await container.changes.until(lambda: not placed_by(container, labels))
-        if annotations_of(container.node()).get(keys.PREFIX + "gpu-driver-upgrade-enabled") != "true":
+        if (
+            annotations_of(container.node()).get(keys.PREFIX + "gpu-driver-upgrade-enabled")
+            != "true"
+        ):
             await _evict_gpu_pods(machine)
         del container.host_files[_LOADED]
     finally:
@@ -77,7 +80,9 @@ async def _evict_gpu_pods(machine: Machine) -> None:
         pod
         for pod in machine.pods.values()
         for each in pod["spec"]["containers"]
-        if any(name.startswith(keys.PREFIX) for name in dig(each, "resources", "limits", default=()))
+        if any(
+            name.startswith(keys.PREFIX) for name in dig(each, "resources", "limits", default=())
+        )
     ]
     was_cordoned = is_cordoned(machine.node)
     await machine.patch_node({"spec": {"unschedulable": True}})

@@ -1,0 +1,52 @@
+"""The pytest plugin. Load it with `-p gpu_conformance.plugin`, or in `pytest_plugins`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pytest
+
+from gpu_conformance.errors import HarnessError, InputError
+from gpu_conformance.plugin import backends, fixtures, options
+from gpu_conformance.plugin.controller import Controller
+from gpu_conformance.plugin.player import Player
+from gpu_conformance.plugin.run import Run
+from gpu_conformance.plugin.selection import Selection
+
+_MARKERS = (
+    "quick: one of the five core suites",
+    "requirements(*ids): what the scenario gives a verdict on",
+    "topology(name): the scenario's nodes",
+    "needs(*capabilities): the scenario is skipped without them",
+)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+    if config.option.help or config.option.markers:
+        return
+    is_worker = hasattr(config, "workerinput")
+    with _as_usage_error():
+        run = Run(config)
+        plugins = [Selection(run), Player(run), fixtures]
+        if not is_worker and not config.option.collectonly:
+            plugins.append(Controller(run, config))
+    for plugin in plugins:
+        config.pluginmanager.register(plugin)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> int:
+    return backends.default_workers(config)
+
+
+@contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, HarnessError) as error:
+        raise pytest.UsageError(str(error)) from None

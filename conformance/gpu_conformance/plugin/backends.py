@@ -1,0 +1,26 @@
+"""Choosing the backend, and getting what it needs before any deadline runs."""
+
+import os
+
+import pytest
+
+from gpu_conformance.cluster import control_plane
+from gpu_conformance.cluster.base import Backend
+from gpu_conformance.cluster.embedded import Embedded
+from gpu_conformance.target.prepared import Target
+from gpu_conformance.tools import prefetch
+
+_MOST_WORKERS = 4
+
+
+def default_workers(config: pytest.Config) -> int:
+    """Each worker has a control plane of its own."""
+    return min(max(2, os.cpu_count() or 1), _MOST_WORKERS)
+
+
+def make_backend(config: pytest.Config, target: Target) -> Backend:
+    """Starts nothing. Raises InputError if the backend cannot work here."""
+    version = config.option.kubernetes_version
+    prefetch(control_plane.PROGRAMS, version)
+    prefetch(("kubectl", "kustomize"))
+    return Embedded(target.programs(), version)

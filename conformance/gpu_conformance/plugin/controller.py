@@ -1,0 +1,68 @@
+"""The one process that turns the evidence into verdicts, reports and an exit status."""
+
+import signal
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from gpu_conformance.checks.plan import Plan
+from gpu_conformance.plugin import options
+from gpu_conformance.plugin.player import IS_SCENARIO
+from gpu_conformance.plugin.run import REPORT_DIR_INPUT, Run
+from gpu_conformance.report import terminal
+from gpu_conformance.report.facts import RunFacts
+from gpu_conformance.report.outcome import Outcome
+from gpu_conformance.report.writers import write_reports
+
+_DECIDED_BY_TESTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+
+
+class Controller:
+    """Making it checks the user's input and fetches what is needed, before any cluster starts."""
+
+    def __init__(self, run: Run, config: pytest.Config) -> None:
+        self._run = run
+        self._outcome: Outcome | None = None
+        self._other_test_failed = False
+        self._facts = RunFacts.of(
+            run.target,
+            backend=run.backend.name,
+            command=options.repeat_command(config),
+            timeout_scale=run.time_scale,
+            known_failures=run.known_failures,
+        )
+        self._facts.write(run.evidence)
+        # As Ctrl-C does, it then ends the run with the report so far.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def pytest_report_header(self) -> str:
+        target = self._run.target
+        planted = "".join(f", with the defect {name}" for name in target.options.defects)
+        return f"backend: {self._facts.backend}; target: {target.file.name}{planted}"
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[REPORT_DIR_INPUT] = str(self._run.report_dir)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed and IS_SCENARIO not in map(tuple, report.user_properties):
+            self._other_test_failed = True
+
+    # After xdist's, which waits for the workers to end.
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not Plan.exists(self._run.evidence):
+            return
+        self._outcome = Outcome.of(self._run.evidence)
+        write_reports(self._outcome, self._run.report_dir)
+        if session.exitstatus in _DECIDED_BY_TESTS:
+            session.exitstatus = self._outcome.exit_status() or int(self._other_test_failed)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        yield
+        if self._outcome:
+            terminalreporter.section("verdicts")
+            for line in terminal.summary(self._outcome, self._run.report_dir):
+                terminalreporter.write_line(line)

@@ -1,0 +1,85 @@
+"""The command line's options."""
+
+import argparse
+import math
+import shlex
+from pathlib import Path
+
+import pytest
+
+from gpu_conformance.target.prepared import TargetOptions
+from gpu_conformance.tools import KUBERNETES_VERSIONS
+
+BACKENDS = ("embedded",)
+# What decides a verdict, and so belongs in the command that repeats one.
+_REPEATED = (
+    "backend",
+    "kubernetes-version",
+    "target",
+    "chart",
+    "chart-version",
+    "operator-image",
+    "operator-mount",
+    "values",
+    "set",
+    "defect",
+    "timeout-scale",
+)
+
+
+def add_options(parser: pytest.Parser) -> None:
+    add = parser.getgroup("gpu-conformance", "GPU operator conformance").addoption
+
+    def add_many(name: str, metavar: str, help: str) -> None:
+        add(name, action="append", default=[], metavar=metavar, help=f"{help} (repeatable)")
+
+    add("--backend", choices=BACKENDS, help="where the cluster comes from")
+    add("--kubernetes-version", metavar="V", help=f"one of {', '.join(KUBERNETES_VERSIONS)}")
+    add("--target", metavar="NAME|FILE", help="reference (the default), nvidia, or a target file")
+    add("--chart", metavar="REF", help="a folder, an archive, a repository or an OCI reference")
+    add("--chart-version", metavar="V", help="the version of a chart in a repository")
+    add("--operator-image", metavar="REF", help="a registry reference, an archive or a folder")
+    add_many("--operator-mount", "SRC:DST", "lay a local file or folder over the image")
+    add_many("--values", "FILE", "chart values, as in helm")
+    add_many("--set", "KEY=VALUE", "a chart value, as in helm")
+    add_many("--defect", "NAME", "plant a defect in the reference operator")
+    add_many("--requirement", "ID", "play only the scenarios that serve this requirement")
+    add_many("--suite", "NAME", "play only this suite")
+    add("--level", choices=("MUST", "SHOULD"), type=str.upper, help="play only this level")
+    add("--known-failures", metavar="FILE", help="failures that leave the exit status at 0")
+    add("--timeout-scale", metavar="N", type=_scale, help="multiply holds and deadlines by N")
+    add("--report-dir", metavar="DIR", help="default: a fresh folder under reports/")
+
+
+def target_options(config: pytest.Config) -> TargetOptions:
+    option = config.option
+    return TargetOptions(
+        target=option.target or "reference",
+        chart=option.chart,
+        chart_version=option.chart_version,
+        operator_image=option.operator_image,
+        operator_mounts=option.operator_mount,
+        values=[Path(each).expanduser() for each in option.values],
+        settings=option.set,
+        defects=option.defect,
+    )
+
+
+def repeat_command(config: pytest.Config) -> str:
+    words = ["gpu-conformance", "run"]
+    for name in _REPEATED:
+        given = config.getoption(f"--{name}")
+        for value in given if isinstance(given, list) else filter(None, [given]):
+            words.append(f"--{name}={value}")
+    return shlex.join(words)
+
+
+def _scale(text: str) -> float:
+    """Below 1, a hold would be shorter than the operator's reaction time, and prove nothing."""
+    try:
+        scale = float(text)
+    except ValueError:
+        scale = math.nan
+    if not 1 <= scale <= 1000:
+        raise argparse.ArgumentTypeError(f"expected a number from 1 to 1000, found '{text}'")
+    return scale

@@ -1,0 +1,78 @@
+"""Playing a scenario as a pytest test. Its outcome only mirrors what the evidence says."""
+
+from collections.abc import Generator
+from functools import cached_property
+
+import pytest
+
+from gpu_conformance.checks.verdicts import Case, judge_scenario
+from gpu_conformance.errors import HarnessError, InputError
+from gpu_conformance.history.entries import History
+from gpu_conformance.plugin.run import Run
+from gpu_conformance.plugin.selection import SCENARIO
+from gpu_conformance.scenario.scene import Blocked
+from gpu_conformance.scenario.stage import Performance, Stage
+
+STAGE = pytest.StashKey[Stage]()
+PERFORMANCE = pytest.StashKey[Performance]()
+# On the reports of scenarios, to tell them from those of any other test in the session.
+IS_SCENARIO = ("gpu-conformance", "scenario")
+
+
+class Player:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @cached_property
+    def _stage(self) -> Stage:
+        run = self._run
+        stage = Stage(run.backend, run.target, run.evidence, run.time_scale)
+        run.config.add_cleanup(stage.close)
+        return stage
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
+        if SCENARIO not in item.stash:
+            return (yield)
+        item.user_properties.append(IS_SCENARIO)
+        item.stash[STAGE] = self._stage
+        item.stash[PERFORMANCE] = Performance(self._stage, item.stash[SCENARIO].planned())
+        return (yield from self._guard(item))
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        if SCENARIO not in item.stash:
+            return (yield)
+        yield from self._guard(item)
+        return self._announce(item, item.stash[PERFORMANCE].end())
+
+    def _guard(self, item: pytest.Item) -> Generator[None]:
+        performance = item.stash[PERFORMANCE]
+        try:
+            return (yield)
+        except pytest.skip.Exception as skipped:
+            performance.skip(skipped.msg or "skipped by its suite")
+            raise
+        except (Blocked, HarnessError, InputError) as error:
+            history = performance.end(error)
+        except BaseException as error:
+            performance.end(error)
+            raise
+        return self._announce(item, history)
+
+    def _announce(self, item: pytest.Item, history: History) -> None:
+        scenario = item.stash[SCENARIO]
+        cases = judge_scenario(scenario.planned(), history, scenario.requirements)
+        bad = [case for case in cases if case.verdict in ("fail", "inconclusive")]
+        if not all(map(self._is_excused, bad)):
+            pytest.fail("\n".join(map(_line, bad)), pytrace=False)
+        if bad:
+            pytest.xfail(f"known or modelled: {', '.join(case.requirement for case in bad)}")
+
+    def _is_excused(self, case: Case) -> bool:
+        is_known = case.requirement in self._run.known_failures
+        return case.verdict == "fail" and (case.modelled or is_known)
+
+
+def _line(case: Case) -> str:
+    return f"{case.requirement} {case.verdict}: {case.message}"

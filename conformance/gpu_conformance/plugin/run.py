@@ -1,0 +1,44 @@
+"""What the parts of the plugin share in one process, be it the controller or a worker."""
+
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+import pytest
+
+from gpu_conformance.cluster.base import Backend
+from gpu_conformance.plugin import backends, options
+from gpu_conformance.report import folder
+from gpu_conformance.report.known_failures import load_known_failures
+from gpu_conformance.target.prepared import Target
+
+REPORT_DIR_INPUT = "gpu_conformance_report_dir"
+
+
+class Run:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.time_scale: float = config.option.timeout_scale or 1.0
+        listed = config.option.known_failures
+        self.known_failures = load_known_failures(Path(listed).expanduser()) if listed else {}
+
+    @cached_property
+    def target(self) -> Target:
+        scratch = tempfile.TemporaryDirectory(prefix="gpu-conformance-", ignore_cleanup_errors=True)
+        self.config.add_cleanup(scratch.cleanup)
+        return Target(options.target_options(self.config), Path(scratch.name))
+
+    @cached_property
+    def backend(self) -> Backend:
+        return backends.make_backend(self.config, self.target)
+
+    @cached_property
+    def report_dir(self) -> Path:
+        if given := getattr(self.config, "workerinput", {}).get(REPORT_DIR_INPUT):
+            return Path(given)
+        chosen = self.config.option.report_dir
+        return folder.prepare(Path(chosen).expanduser() if chosen else None)
+
+    @property
+    def evidence(self) -> Path:
+        return folder.evidence_in(self.report_dir)

@@ -1,0 +1,1 @@
+"""From an evidence folder to what people and programs read."""

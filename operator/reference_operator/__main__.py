@@ -1,0 +1,3 @@
+from reference_operator.main import main
+
+main()

@@ -1,0 +1,47 @@
+"""Device capacity: the node's extended resources. It counts devices, and hands out none."""
+
+from contextlib import suppress
+
+from gpu_conformance.kube.api import ApiError
+from gpu_conformance.kube.kinds import NODE
+from gpu_conformance.kube.objects import dig
+from gpu_conformance.node.container import Container
+from gpu_conformance.node.gpus import Gpu
+from reference_operator import names
+from reference_operator.agents import node
+from reference_operator.agents.inventory import take_inventory
+
+
+async def run(container: Container) -> None:
+    try:
+        await _refresh(container)
+        await container.ready()
+        async for _ in container.changes:
+            await _refresh(container)
+    finally:
+        # A pod that was deleted by force has lost its rights.
+        with suppress(ApiError):
+            await _advertise(container, {})
+
+
+def resources(gpus: list[Gpu], strategy: str) -> dict[str, int]:
+    if not gpus:
+        return {}
+    inventory = take_inventory(gpus, strategy)
+    instances = {f"{names.PREFIX}mig-{p}": offer.count for p, offer in inventory.instances.items()}
+    return {names.GPU: inventory.allocatable, **instances}
+
+
+async def _refresh(container: Container) -> None:
+    gpus = await node.visible_gpus(container)
+    await _advertise(container, resources(gpus, container.env["MIG_STRATEGY"]))
+
+
+async def _advertise(container: Container, amounts: dict[str, int]) -> None:
+    """As on a kubelet, a resource that has gone stays on at zero."""
+    present = dig(container.node(), "status", "capacity", default={})
+    wanted = {name: "0" for name in present if name.startswith(names.PREFIX)}
+    wanted |= {name: str(amount) for name, amount in amounts.items()}
+    if not wanted.items() <= present.items():
+        status = {"capacity": wanted, "allocatable": wanted}
+        await container.api.patch(NODE, container.node(), {"status": status}, "status")

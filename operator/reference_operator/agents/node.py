@@ -1,0 +1,22 @@
+"""An agent's dealings with its own node."""
+
+from collections.abc import Mapping
+
+from gpu_conformance.kube.kinds import NODE
+from gpu_conformance.kube.objects import labels_of
+from gpu_conformance.node.container import Container
+from gpu_conformance.node.gpus import Gpu, GpuError
+
+
+async def set_labels(container: Container, wanted: Mapping[str, str | None]) -> None:
+    """None removes a label."""
+    node = container.node()
+    if any(labels_of(node).get(key) != value for key, value in wanted.items()):
+        await container.api.patch(NODE, node, {"metadata": {"labels": dict(wanted)}})
+
+
+async def visible_gpus(container: Container) -> list[Gpu]:
+    try:
+        return await container.gpus.read()
+    except GpuError:
+        return []

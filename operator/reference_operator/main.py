@@ -1,0 +1,46 @@
+"""The operator's process: it follows the cluster, and makes a pass after any change."""
+
+import asyncio
+import logging
+import os
+import time
+
+from gpu_conformance.kube.api import Api, ApiError
+from gpu_conformance.kube.connection import Connection
+from reference_operator import reconcile
+from reference_operator.view import View
+
+log = logging.getLogger(__name__)
+
+_BATCH_SECONDS = 0.02
+_RETRY_SECONDS = 1.0
+
+
+async def run() -> None:
+    view = View(Api(Connection.in_cluster()), os.environ["OPERATOR_NAMESPACE"])
+    async with asyncio.TaskGroup() as tasks:
+        for mirror in view.mirrors:
+            tasks.create_task(mirror.run())
+        for mirror in view.mirrors:
+            await mirror.listed.wait()
+        log.info("watching from namespace %s", view.namespace)
+        while True:
+            await view.changed.wait()
+            view.changed.clear()
+            await _one_pass(view)
+
+
+async def _one_pass(view: View) -> None:
+    began = time.process_time()
+    try:
+        await reconcile.reconcile(view)
+    except ApiError as error:
+        log.warning("%s", error)
+        asyncio.get_running_loop().call_later(_RETRY_SECONDS, view.changed.set)
+    # In a large cluster changes never stop coming; resting lets the watches keep up.
+    await asyncio.sleep(_BATCH_SECONDS + time.process_time() - began)
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
+    asyncio.run(run())

@@ -1,0 +1,35 @@
+"""The kinds and label keys of the API."""
+
+from gpu_conformance.kube.kinds import Kind
+
+POLICY = Kind("nvidia.com/v1", "ClusterPolicy", "clusterpolicies", False)
+DRIVER = Kind("nvidia.com/v1alpha1", "NVIDIADriver", "nvidiadrivers", False)
+
+PREFIX = "nvidia.com/"
+GPU = PREFIX + "gpu"
+PRESENT = PREFIX + "gpu.present"
+DEPLOY = PREFIX + "gpu.deploy."
+PRODUCT = PREFIX + "gpu.product"
+COUNT = PREFIX + "gpu.count"
+MIG_CAPABLE = PREFIX + "mig.capable"
+MIG_CONFIG = PREFIX + "mig.config"
+MIG_STATE = PREFIX + "mig.config.state"
+UPGRADE_STATE = PREFIX + "gpu-driver-upgrade-state"
+WAS_CORDONED = PREFIX + "gpu-driver-upgrade.node-initial-state.unschedulable"
+
+_NFD = "feature.node.kubernetes.io/"
+PCI_LABELS = tuple(f"{_NFD}pci-{device}10de.present" for device in ("", "0300_", "0302_"))
+OS_ID = _NFD + "system-os_release.ID"
+OS_VERSION = _NFD + "system-os_release.VERSION_ID"
+
+GPU_TOLERATION = {"key": GPU, "operator": "Exists", "effect": "NoSchedule"}
+DRIVER_LABELS = {"app.kubernetes.io/component": "nvidia-driver"}
+# On a DaemonSet, a hash of all that we ask of it; on a pod, of all that a restart would change.
+REVISION = PREFIX + "revision"
+
+_DISCOVERED = (PRODUCT, COUNT, GPU + ".memory", MIG_CAPABLE, PREFIX + "mig.strategy")
+
+
+def is_discovered(label: str) -> bool:
+    """Whether feature discovery owns this node label."""
+    return label in _DISCOVERED or label.startswith((GPU + ".compute.", PREFIX + "mig-"))

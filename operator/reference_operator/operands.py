@@ -1,0 +1,46 @@
+"""The seven operands."""
+
+from dataclasses import dataclass
+
+from gpu_conformance.kube.objects import Obj, dig
+from reference_operator import names
+
+
+@dataclass(frozen=True)
+class Operand:
+    # Its block in the policy's spec.
+    block: str
+    daemon_set: str
+    container: str
+    # The end of the node label that places it.
+    switch: str
+
+    @property
+    def deploy_label(self) -> str:
+        return names.DEPLOY + self.switch
+
+
+DRIVER = Operand("driver", "nvidia-driver-daemonset", "nvidia-driver-ctr", "driver")
+TOOLKIT = Operand(
+    "toolkit",
+    "nvidia-container-toolkit-daemonset",
+    "nvidia-container-toolkit-ctr",
+    "container-toolkit",
+)
+VALIDATOR = Operand(
+    "validator", "nvidia-operator-validator", "nvidia-operator-validator", "operator-validator"
+)
+DEVICE_PLUGIN = Operand(
+    "devicePlugin", "nvidia-device-plugin-daemonset", "nvidia-device-plugin", "device-plugin"
+)
+DISCOVERY = Operand(
+    "gfd", "gpu-feature-discovery", "gpu-feature-discovery", "gpu-feature-discovery"
+)
+EXPORTER = Operand("dcgmExporter", "nvidia-dcgm-exporter", "nvidia-dcgm-exporter", "dcgm-exporter")
+MIG_MANAGER = Operand("migManager", "nvidia-mig-manager", "nvidia-mig-manager", "mig-manager")
+
+ALL = (DRIVER, TOOLKIT, VALIDATOR, DEVICE_PLUGIN, DISCOVERY, EXPORTER, MIG_MANAGER)
+
+
+def is_enabled(operand: Operand, policy: Obj) -> bool:
+    return bool(dig(policy, "spec", operand.block, "enabled", default=True))
