@@ -1,10 +1,22 @@
-"""The requirements. Their text is in `catalogue.toml`."""
+"""The requirements. Their text is in `requirements/`, one file per suite.
+
+An id is never reused, and its claim never changes meaning.
+"""
 
 import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
+
+QUICK_SUITES = (
+    "scheduling",
+    "stale_daemonsets",
+    "upgrade_readiness",
+    "mig_labels",
+    "template_namespace",
+)
+_FOLDER = Path(__file__).with_name("requirements")
 
 
 @dataclass(frozen=True)
@@ -22,9 +34,9 @@ class Requirement:
 
 @cache
 def catalogue() -> dict[str, Requirement]:
-    suites = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    files = {path.stem: path for path in sorted(_FOLDER.glob("*.toml"))}
     return {
         id_: Requirement(id_, suite, **{**fields, "judges": tuple(fields.get("judges", ()))})
-        for suite, requirements in suites.items()
-        for id_, fields in requirements.items()
+        for suite in dict.fromkeys([*QUICK_SUITES, *files])
+        for id_, fields in tomllib.loads(files[suite].read_text(encoding="utf-8")).items()
     }

@@ -3,11 +3,13 @@
 A checker yields the ways in which its claim is broken; yielding nothing means that it holds.
 """
 
+import importlib
 import inspect
 import json
+import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import cache, cached_property, wraps
 from typing import Any, Concatenate, ParamSpec
 
 from gpu_conformance.dialects.base import Dialect, Wanted
@@ -66,6 +68,13 @@ class Claim:
 
 STATE_CHECKERS: dict[str, Callable[..., Iterable[Problem]]] = {}
 SPAN_CHECKERS: dict[str, Callable[..., Iterable[Problem]]] = {}
+
+
+@cache
+def declare_checkers() -> None:
+    package = importlib.import_module("gpu_conformance.checks.claims")
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f"{package.__name__}.{module.name}")
 
 
 def about_state(checker: Callable[Concatenate[State, P], Iterable[Problem]]) -> Callable[P, Claim]:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-import gpu_conformance.checks.claims  # noqa: F401 (declares the checkers)
 from gpu_conformance.checks.claim import (
     SPAN_CHECKERS,
     STATE_CHECKERS,
@@ -12,6 +11,7 @@ from gpu_conformance.checks.claim import (
     Problem,
     Span,
     State,
+    declare_checkers,
 )
 from gpu_conformance.checks.clock import HealthyClock
 from gpu_conformance.checks.describe import describe
@@ -45,6 +45,7 @@ class Judgement:
 
 class Judge:
     def __init__(self, history: History) -> None:
+        declare_checkers()
         self.dialect = dialect_named(history.header.dialect)
         self._entries = history.in_order()
         self._position = {entry.n: index for index, entry in enumerate(self._entries)}

@@ -62,5 +62,9 @@ class Backend(ABC):
     def take_logs(self, destination: Path) -> None:
         """Moves the containers' output since the last call there, in the form of `sim.logs`."""
 
+    def facts(self) -> dict[str, str]:
+        """What a reader of the report should know of this cluster, such as a patch it applies."""
+        return {}
+
     def reset(self) -> None:
         self.client.run(self.baseline.restore())

@@ -41,7 +41,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int:
-    return backends.default_workers(config)
+    return backends.chosen(config).default_workers(config)
 
 
 @contextmanager

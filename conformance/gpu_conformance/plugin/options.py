@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from gpu_conformance.plugin import backends
 from gpu_conformance.target.prepared import TargetOptions
 from gpu_conformance.tools import KUBERNETES_VERSIONS
 
-BACKENDS = ("embedded",)
 # What decides a verdict, and so belongs in the command that repeats one.
 _REPEATED = (
     "backend",
@@ -28,12 +28,13 @@ _REPEATED = (
 
 
 def add_options(parser: pytest.Parser) -> None:
-    add = parser.getgroup("gpu-conformance", "GPU operator conformance").addoption
+    group = parser.getgroup("gpu-conformance", "GPU operator conformance")
+    add = group.addoption
 
     def add_many(name: str, metavar: str, help: str) -> None:
         add(name, action="append", default=[], metavar=metavar, help=f"{help} (repeatable)")
 
-    add("--backend", choices=BACKENDS, help="where the cluster comes from")
+    add("--backend", choices=list(backends.modules()), help="where the cluster comes from")
     add("--kubernetes-version", metavar="V", help=f"one of {', '.join(KUBERNETES_VERSIONS)}")
     add("--target", metavar="NAME|FILE", help="reference (the default), nvidia, or a target file")
     add("--chart", metavar="REF", help="a folder, an archive, a repository or an OCI reference")
@@ -49,6 +50,8 @@ def add_options(parser: pytest.Parser) -> None:
     add("--known-failures", metavar="FILE", help="failures that leave the exit status at 0")
     add("--timeout-scale", metavar="N", type=_scale, help="multiply holds and deadlines by N")
     add("--report-dir", metavar="DIR", help="default: a fresh folder under reports/")
+    for module in backends.modules().values():
+        module.add_options(group)
 
 
 def target_options(config: pytest.Config) -> TargetOptions:
@@ -67,10 +70,10 @@ def target_options(config: pytest.Config) -> TargetOptions:
 
 def repeat_command(config: pytest.Config) -> str:
     words = ["gpu-conformance", "run"]
-    for name in _REPEATED:
+    for name in (*_REPEATED, *backends.chosen(config).REPEATED):
         given = config.getoption(f"--{name}")
         for value in given if isinstance(given, list) else filter(None, [given]):
-            words.append(f"--{name}={value}")
+            words.append(f"--{name}" if value is True else f"--{name}={value}")
     return shlex.join(words)
 
 

@@ -30,7 +30,7 @@ class Run:
 
     @cached_property
     def backend(self) -> Backend:
-        return backends.make_backend(self.config, self.target)
+        return backends.chosen(self.config).make_backend(self.config, self.target)
 
     @cached_property
     def report_dir(self) -> Path:

@@ -46,7 +46,8 @@ class Stage:
             kinds.append(dialect.driver_kind)
         recorder.follow(backend.client, kinds, backend.audit_log)
         version = backend.client.run(backend.client.api.request("GET", "/version"))["gitVersion"]
-        recorder.add("note", name="cluster", value={"backend": backend.name, "kubernetes": version})
+        facts = {"backend": backend.name, "kubernetes": version, **backend.facts()}
+        recorder.add("note", name="cluster", value=facts)
         return Scene(backend, self.target, recorder, self._timeouts)
 
     def diagnose(self, error: Exception) -> str:

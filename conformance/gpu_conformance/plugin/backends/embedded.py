@@ -1,4 +1,4 @@
-"""Choosing the backend, and getting what it needs before any deadline runs."""
+"""`--backend embedded`."""
 
 import os
 
@@ -10,7 +10,12 @@ from gpu_conformance.cluster.embedded import Embedded
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.tools import prefetch
 
+REPEATED: tuple[str, ...] = ()
 _MOST_WORKERS = 4
+
+
+def add_options(group: pytest.OptionGroup) -> None:
+    """It has none of its own."""
 
 
 def default_workers(config: pytest.Config) -> int:
@@ -19,7 +24,6 @@ def default_workers(config: pytest.Config) -> int:
 
 
 def make_backend(config: pytest.Config, target: Target) -> Backend:
-    """Starts nothing. Raises InputError if the backend cannot work here."""
     version = config.option.kubernetes_version
     prefetch(control_plane.PROGRAMS, version)
     prefetch(("kubectl", "kustomize"))

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+
+.PHONY: conformance setup lint test test-all
+
+conformance: setup
+	$(BIN)/gpu-conformance run -m quick $(ARGS)
+
+setup: .venv/installed
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=operator $(BIN)/lint-imports
+
+test: setup
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+	$(BIN)/gpu-conformance run -m quick
+
+test-all: test
+	$(BIN)/pytest -m slow
+
+.venv/installed: requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PIP) install --require-hashes -r requirements.lock
+	$(PIP) install --no-deps --no-build-isolation --editable .
+	touch $@
