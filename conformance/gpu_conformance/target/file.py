@@ -55,6 +55,13 @@ class ContainerRule(FileModel):
         return self
 
 
+class OnKind(FileModel):
+    # Dotted paths of the chart values whose `nodeSelector` and `tolerations` place the operator.
+    pin: list[str] = Field(default_factory=lambda: ["operator"])
+    # Other names under which operands ask for the operator's image.
+    stand_in_images: list[str] = Field(default_factory=list)
+
+
 class TargetFile(FileModel):
     schema_version: Literal[1] = Field(1, alias="schema")
     name: str
@@ -73,6 +80,7 @@ class TargetFile(FileModel):
     containers: list[ContainerRule] = Field(default_factory=list)
     python_path: list[str] = Field(default_factory=list)
     defects: str | None = None
+    kind: OnKind = OnKind()
 
     @field_validator("dialect")
     @classmethod
