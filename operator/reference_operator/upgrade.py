@@ -48,7 +48,7 @@ async def advance(view: View, plan: Plan) -> None:
 def next_in_line(drivers: list[Placement], busy: list[Obj], policy: Obj) -> list[Placement]:
     """A node that is down already adds nothing to the unavailable ones."""
     slots = most_parallel(policy, len(drivers)) - len(busy)
-    down = {name_of(each.node) for each in drivers if _is_down(each)}
+    down = {name_of(each.node) for each in drivers if is_down(each)}
     chosen: list[Placement] = []
     for each in sorted(drivers, key=lambda each: name_of(each.node)):
         name = name_of(each.node)
@@ -69,7 +69,7 @@ def most_unavailable(policy: Obj, nodes: int) -> int:
     return math.ceil(nodes * int(limit[:-1]) / 100) if limit.endswith("%") else int(limit)
 
 
-def _is_down(driver: Placement) -> bool:
+def is_down(driver: Placement) -> bool:
     has_driver = any(map(is_ready, driver.pods))
     node = driver.node
     return is_busy(node) or is_cordoned(node) or not is_ready(node) or not has_driver

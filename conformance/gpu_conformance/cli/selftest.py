@@ -1,0 +1,137 @@
+"""`selftest`: every requirement must fail on a planted defect, and on nothing harmless."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from gpu_conformance.checks.catalogue import catalogue
+from gpu_conformance.errors import InputError
+from gpu_conformance.target.defects import DefectsFile, choose_defects, load_defects
+from gpu_conformance.target.file import load_target
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run, with some defects planted."""
+
+    defects: list[str]
+    breaks: set[str]
+    # Patterns of the requirements that may be inconclusive.
+    blocks: list[str]
+
+    @property
+    def name(self) -> str:
+        return "+".join(self.defects)
+
+    def suites(self) -> list[str]:
+        """Those that it names; none, which selects all, for a harmless variant."""
+        named = (
+            each
+            for each in catalogue().values()
+            if each.id in self.breaks or self.may_block(each.id)
+        )
+        return list(dict.fromkeys(each.suite for each in named))
+
+    def may_block(self, id_: str) -> bool:
+        return any(fnmatchcase(id_, pattern) for pattern in self.blocks)
+
+    def surprises(self, verdicts: dict[str, str]) -> Iterator[str]:
+        for id_ in sorted(self.breaks | verdicts.keys()):
+            right = (
+                "fail" if id_ in self.breaks else "inconclusive" if self.may_block(id_) else "pass"
+            )
+            if (verdict := verdicts.get(id_, "not judged")) != right:
+                yield f"{id_} is {verdict}, not {right}"
+
+
+def selftest(
+    *defects: str,
+    all_suites: bool = False,
+    jobs: int = os.cpu_count() or 1,
+    report_dir: Path | None = None,
+) -> int:
+    """Show that every requirement fails on a planted defect.
+
+    Parameters
+    ----------
+    defects
+        Try only these defects and variants.
+    all_suites
+        Play every suite for each defect, not only the suites that it names.
+    jobs
+        How many runs go at once.
+    report_dir
+        Where each run's report goes. Default: a fresh folder under reports/.
+    """
+    if jobs < 1:
+        raise InputError(f"--jobs {jobs}: give 1 or more")
+    target, folder = load_target("reference")
+    choose_defects(target, folder, defects)
+    known = load_defects(target, folder)
+    trials = plan_trials(known, defects)
+    reports = report_dir or _fresh_folder()
+    wrong = 0
+    with ThreadPoolExecutor(jobs) as pool:
+        outcomes = pool.map(lambda trial: _run(trial, reports / trial.name, all_suites), trials)
+        for trial, surprises in zip(trials, outcomes, strict=True):
+            expected = f"fails {', '.join(sorted(trial.breaks))}" if trial.breaks else "passes"
+            verdict = f"WRONG {trial.name}: {'; '.join(surprises)}" if surprises else None
+            print(verdict or f"ok    {trial.name} {expected}", flush=True)
+            wrong += bool(surprises)
+    if unproven := never_broken(known):
+        print(f"WRONG no defect breaks {', '.join(unproven)}")
+    print(f"{len(trials) - wrong} of {len(trials)} runs went as they should; reports: {reports}")
+    return int(bool(wrong or unproven))
+
+
+def plan_trials(known: DefectsFile, chosen: tuple[str, ...] = ()) -> list[Trial]:
+    """A harmless variant that is in a combination needs no run of its own."""
+    combined = {name for names in known.combinations for name in names}
+    alone = [name for name, each in known.defects.items() if each.breaks or name not in combined]
+    sets = [[name] for name in chosen] or [*known.combinations, *([name] for name in alone)]
+    return [
+        Trial(
+            names,
+            {id_ for name in names for id_ in known.defects[name].breaks},
+            [pattern for name in names for pattern in known.defects[name].blocks],
+        )
+        for names in sets
+    ]
+
+
+def never_broken(known: DefectsFile) -> list[str]:
+    broken = {id_ for defect in known.defects.values() for id_ in defect.breaks}
+    return [id_ for id_ in catalogue() if id_ not in broken]
+
+
+def _fresh_folder() -> Path:
+    Path("reports").mkdir(exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix=time.strftime("selftest-%Y%m%d-%H%M%S-"), dir="reports"))
+
+
+def _run(trial: Trial, report_dir: Path, all_suites: bool) -> list[str]:
+    report = report_dir / "report.json"
+    report.unlink(missing_ok=True)
+    done = subprocess.run(
+        [
+            *(sys.executable, "-m", "gpu_conformance.cli", "run", "--numprocesses=0"),
+            f"--report-dir={report_dir}",
+            *(f"--defect={name}" for name in trial.defects),
+            *(f"--suite={suite}" for suite in trial.suites() if not all_suites),
+        ],
+        capture_output=True,
+        text=True,
+    )
+    if not report.exists():
+        return [f"the run left no report: {(done.stderr or done.stdout).strip()[-1000:]}"]
+    results = json.loads(report.read_text(encoding="utf-8"))["results"]
+    verdicts = {result["id"]: result["verdict"] for result in results}
+    return list(trial.surprises(verdicts)) if verdicts else ["the run judged nothing"]

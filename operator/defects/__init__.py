@@ -1,0 +1,1 @@
+"""Planted defects. Each function overrides a small part of the reference operator."""
