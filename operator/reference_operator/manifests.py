@@ -55,6 +55,8 @@ def pod_spec(operand: Operand, settings: Obj, policy: Obj) -> Obj:
     container = {
         "name": operand.container,
         "image": _image(settings),
+        "command": ["python3", "-m", "reference_operator.agents", operand.agent],
+        "readinessProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 1},
         "env": [{"name": name, **source} for name, source in env.items()],
     }
     spec = {"serviceAccountName": os.environ["AGENT_ACCOUNT"], "containers": [container]}

@@ -14,6 +14,8 @@ class Operand:
     container: str
     # The end of the node label that places it.
     switch: str
+    # The module of `agents` that its container runs.
+    agent: str = "stand_in"
 
     @property
     def deploy_label(self) -> str:
@@ -31,13 +33,19 @@ VALIDATOR = Operand(
     "validator", "nvidia-operator-validator", "nvidia-operator-validator", "operator-validator"
 )
 DEVICE_PLUGIN = Operand(
-    "devicePlugin", "nvidia-device-plugin-daemonset", "nvidia-device-plugin", "device-plugin"
+    "devicePlugin",
+    "nvidia-device-plugin-daemonset",
+    "nvidia-device-plugin",
+    "device-plugin",
+    "capacity",
 )
 DISCOVERY = Operand(
-    "gfd", "gpu-feature-discovery", "gpu-feature-discovery", "gpu-feature-discovery"
+    "gfd", "gpu-feature-discovery", "gpu-feature-discovery", "gpu-feature-discovery", "discovery"
 )
 EXPORTER = Operand("dcgmExporter", "nvidia-dcgm-exporter", "nvidia-dcgm-exporter", "dcgm-exporter")
-MIG_MANAGER = Operand("migManager", "nvidia-mig-manager", "nvidia-mig-manager", "mig-manager")
+MIG_MANAGER = Operand(
+    "migManager", "nvidia-mig-manager", "nvidia-mig-manager", "mig-manager", "mig_manager"
+)
 
 ALL = (DRIVER, TOOLKIT, VALIDATOR, DEVICE_PLUGIN, DISCOVERY, EXPORTER, MIG_MANAGER)
 
