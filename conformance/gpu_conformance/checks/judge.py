@@ -103,18 +103,29 @@ class _Trial:
     def _eventually(self, final: State) -> Judgement:
         """It must come true, and have stayed so for the last `hold` seconds."""
         hold, deadline = self._expectation.hold, self._expectation.deadline
-        broken_until, problems = self._span.entries[-1].t, self._problems(final)
-        if not problems:
+        broken_until, obstacle = self._span.entries[-1].t, self._obstacle(final)
+        if not obstacle:
             for entry, following, state in self._states_with_successors():
-                recent = self._clock.between(following.t) < hold and following.t > self._acted
-                if recent and following.type in _CHANGES_WORLD and (found := self._problems(state)):
-                    broken_until, problems = max(entry.t, following.t), found
-        if not problems:
+                changes = following.type in _CHANGES_WORLD and following.t > self._acted
+                recent = changes and self._clock.between(following.t) < hold
+                if recent and (found := self._obstacle(state)):
+                    broken_until, obstacle = max(entry.t, following.t), found
+        if not obstacle:
             return self._pass_if_held()
-        if self._clock.between(self._acted, broken_until) >= deadline:
-            return self._fail(problems, f"after {deadline:g} s: ")
-        text = f"it was not yet true, and its {deadline:g} s had not run out: {problems[0].text}"
-        return Judgement("inconclusive", text, too_short=True)
+        if self._clock.between(self._acted, broken_until) < deadline:
+            cause = obstacle if isinstance(obstacle, NotArisen) else obstacle[0].text
+            text = f"it was not yet true, and its {deadline:g} s had not run out: {cause}"
+            return Judgement("inconclusive", text, too_short=True)
+        if isinstance(obstacle, NotArisen):
+            raise obstacle
+        return self._fail(obstacle, f"after {deadline:g} s: ")
+
+    def _obstacle(self, state: State) -> list[Problem] | NotArisen:
+        """Before the deadline, a situation that has not arisen may yet arise."""
+        try:
+            return self._problems(state)
+        except NotArisen as reason:
+            return reason
 
     def _states_with_successors(self) -> Iterable[tuple[Entry, Entry, State]]:
         for (entry, state), following in zip(

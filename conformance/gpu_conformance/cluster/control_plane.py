@@ -1,6 +1,7 @@
 """The real etcd, API server, controller manager and scheduler, as children of this process."""
 
 import json
+import os
 import secrets
 import socket
 from pathlib import Path
@@ -18,8 +19,8 @@ SYSTEM_NODE = "system"
 # user reaches etcd, and there is no port to collide on.
 _ETCD_CLIENTS, _ETCD_PEERS = "unix://localhost:2379", "unix://localhost:2380"
 _QPS = 2000
-# Trades memory for less garbage collection, which is much of a short-lived control plane's CPU.
-_GO_TUNING = {"GOGC": "300"}
+# Much of a small control plane's CPU goes on collecting garbage, and on threads that spin for work.
+_GO_TUNING = {"GOGC": "300", "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2))}
 
 
 class ControlPlane:
@@ -54,7 +55,7 @@ class ControlPlane:
             "--heartbeat-interval=20",
             "--election-timeout=100",
             # Without it, a watch from no resourceVersion fails with "Too large resource version".
-            "--experimental-watch-progress-notify-interval=250ms",
+            "--experimental-watch-progress-notify-interval=1s",
         )
         self._write("audit-policy.json", AUDIT_POLICY)
         self._start(

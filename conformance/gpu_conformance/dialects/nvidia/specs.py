@@ -21,8 +21,9 @@ def driver_resource(
 ) -> Obj:
     spec: Obj = {
         "driverType": "gpu",
-        "repository": dig(policy, "spec", "driver", "repository"),
-        "image": dig(policy, "spec", "driver", "image"),
+        # NVIDIA's chart leaves the image out of a policy that does not own the driver.
+        "repository": dig(policy, "spec", "driver", "repository", default="nvcr.io/nvidia"),
+        "image": dig(policy, "spec", "driver", "image", default="driver"),
         "version": settings.driver_version,
         "nodeSelector": dict(selector),
     }
