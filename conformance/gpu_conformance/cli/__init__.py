@@ -1,36 +1,55 @@
 """The `gpu-conformance` command. Each subcommand is imported only when it is called."""
 
+import importlib
+import os
 import sys
-
-from cyclopts import App
 
 from gpu_conformance.errors import HarnessError, InputError
 
-# As pytest's, for a usage error.
+# As pytest's.
+_INTERRUPTED = 2
 _BAD_INPUT = 4
 
+# `cli/NAME.py` has a function of the same name.
 _COMMANDS = {
     "run": "Play the suites, and judge the operator. Takes the options of `pytest suites/`.",
     "judge": "Judge a report's evidence again, with no cluster.",
+    "watch": "Record a real upgrade or repartition, then judge it. Takes the options of `run`.",
+    "clean": "Undo what a killed run left behind.",
     "selftest": "Show that every requirement fails on a planted defect.",
 }
+# Their options are pytest's to parse.
+_TAKE_RAW_ARGUMENTS = ("run", "watch")
 
 
 def main() -> None:
     try:
         sys.exit(_dispatch(sys.argv[1:]))
     except (InputError, HarnessError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        from gpu_conformance.report.text import printable
+
+        print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(_BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        # As under `| head`. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(_INTERRUPTED)
 
 
 def _dispatch(arguments: list[str]) -> int:
-    if arguments[:1] == ["run"]:
-        from gpu_conformance.cli.run import run
+    if arguments and (name := arguments[0]) in _TAKE_RAW_ARGUMENTS:
+        command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+        return int(command(*arguments[1:]))
 
-        # Its options are pytest's to parse.
-        return run(*arguments[1:])
+    from cyclopts import App, CycloptsError
+
     app = App(name="gpu-conformance", help="Multi-node conformance tests for GPU operators.")
-    for name, summary in _COMMANDS.items():
-        app.command(f"gpu_conformance.cli.{name}:{name}", name=name, help=summary)
-    return int(app(arguments) or 0)
+    for order, (name, summary) in enumerate(_COMMANDS.items()):
+        app.command(f"{__name__}.{name}:{name}", name=name, help=summary, sort_key=order)
+    try:
+        return int(app(arguments, exit_on_error=False) or 0)
+    except CycloptsError:
+        # It has been shown. Its own status would be 1, which means that the operator failed.
+        return _BAD_INPUT

@@ -8,7 +8,9 @@ import pytest
 from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.plugin import backends, fixtures, options
 from gpu_conformance.plugin.controller import Controller
+from gpu_conformance.plugin.interrupts import Interrupts
 from gpu_conformance.plugin.player import Player
+from gpu_conformance.plugin.progress import Progress
 from gpu_conformance.plugin.run import Run
 from gpu_conformance.plugin.selection import Selection
 
@@ -33,8 +35,12 @@ def pytest_configure(config: pytest.Config) -> None:
     with _as_usage_error():
         run = Run(config)
         plugins = [Selection(run), Player(run), fixtures]
+        if not config.option.collectonly:
+            plugins.append(Interrupts(config))
         if not is_worker and not config.option.collectonly:
-            plugins.append(Controller(run, config))
+            progress = Progress(config)
+            with progress.step("fetching the chart, the image and the programs"):
+                plugins += [Controller(run, config), progress]
     for plugin in plugins:
         config.pluginmanager.register(plugin)
 

@@ -1,6 +1,5 @@
 """The one process that turns the evidence into verdicts, reports and an exit status."""
 
-import signal
 from collections.abc import Generator
 from typing import Any
 
@@ -8,11 +7,13 @@ import pytest
 
 from gpu_conformance.checks.plan import Plan
 from gpu_conformance.plugin import options
-from gpu_conformance.plugin.player import IS_SCENARIO
+from gpu_conformance.plugin.player import HISTORY, IS_SCENARIO, IS_VERDICT
 from gpu_conformance.plugin.run import REPORT_DIR_INPUT, Run
 from gpu_conformance.report import terminal
 from gpu_conformance.report.facts import RunFacts
 from gpu_conformance.report.outcome import Outcome
+from gpu_conformance.report.scrub import Scrubber
+from gpu_conformance.report.secrets import Secrets
 from gpu_conformance.report.writers import write_reports
 
 _DECIDED_BY_TESTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
@@ -31,10 +32,11 @@ class Controller:
             command=options.repeat_command(config),
             timeout_scale=run.time_scale,
             known_failures=run.known_failures,
+            submitter=config.option.submitter,
+            platform=config.option.platform,
         )
         self._facts.write(run.evidence)
-        # As Ctrl-C does, it then ends the run with the report so far.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        self._scrubber = Scrubber(Secrets.of(run.target))
 
     def pytest_report_header(self) -> str:
         target = self._run.target
@@ -46,14 +48,18 @@ class Controller:
         node.workerinput[REPORT_DIR_INPUT] = str(self._run.report_dir)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed and IS_SCENARIO not in map(tuple, report.user_properties):
+        if report.failed and not _has(report, IS_SCENARIO):
             self._other_test_failed = True
+        # At once, so that a run that is killed leaves few secrets behind.
+        if report.when == "teardown" and (name := dict(report.user_properties).get(HISTORY)):
+            self._scrubber.scenario(self._run.evidence / str(name))
 
     # After xdist's, which waits for the workers to end.
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if not Plan.exists(self._run.evidence):
             return
+        self._scrubber.folder(self._run.evidence)
         self._outcome = Outcome.of(self._run.evidence)
         write_reports(self._outcome, self._run.report_dir)
         if session.exitstatus in _DECIDED_BY_TESTS:
@@ -61,8 +67,18 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        stats = terminalreporter.stats
+        counted = {k: v for k, v in stats.items() if k in ("failed", "error") and self._outcome}
+        # pytest lists only what the verdicts will not, and then counts all in its last line.
+        stats.update({key: [r for r in counted[key] if not _has(r, IS_VERDICT)] for key in counted})
         yield
+        stats.update(counted)
         if self._outcome:
+            terminalreporter.ensure_newline()
             terminalreporter.section("verdicts")
             for line in terminal.summary(self._outcome, self._run.report_dir):
                 terminalreporter.write_line(line)
+
+
+def _has(report: pytest.TestReport, marker: tuple[str, str]) -> bool:
+    return marker in map(tuple, getattr(report, "user_properties", ()))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from gpu_conformance.paths import bundled
 from gpu_conformance.plugin import backends
 from gpu_conformance.target.prepared import TargetOptions
 from gpu_conformance.tools import KUBERNETES_VERSIONS
@@ -50,6 +51,8 @@ def add_options(parser: pytest.Parser) -> None:
     add("--known-failures", metavar="FILE", help="failures that leave the exit status at 0")
     add("--timeout-scale", metavar="N", type=_scale, help="multiply holds and deadlines by N")
     add("--report-dir", metavar="DIR", help="default: a fresh folder under reports/")
+    add("--submitter", metavar="TEXT", default="", help="who runs this, for the report")
+    add("--platform", metavar="TEXT", default="", help="what it runs on, for the report")
     for module in backends.modules().values():
         module.add_options(group)
 
@@ -74,7 +77,16 @@ def repeat_command(config: pytest.Config) -> str:
         given = config.getoption(f"--{name}")
         for value in given if isinstance(given, list) else filter(None, [given]):
             words.append(f"--{name}" if value is True else f"--{name}={value}")
+    if config.args_source == config.ArgsSource.ARGS:
+        words += _own_suites(config.args)
     return shlex.join(words)
+
+
+def _own_suites(arguments: list[str]) -> list[str]:
+    """The paths that were given, unless `run` finds all of them by itself."""
+    paths = list(dict.fromkeys(argument.partition("::")[0] for argument in arguments))
+    are_bundled = all(Path(path).resolve().is_relative_to(bundled("suites")) for path in paths)
+    return [] if are_bundled else paths
 
 
 def _scale(text: str) -> float:

@@ -17,6 +17,10 @@ STAGE = pytest.StashKey[Stage]()
 PERFORMANCE = pytest.StashKey[Performance]()
 # On the reports of scenarios, to tell them from those of any other test in the session.
 IS_SCENARIO = ("gpu-conformance", "scenario")
+# On those whose failure says only what the verdicts will say better.
+IS_VERDICT = ("gpu-conformance", "verdict")
+# Its value is the name of the scenario's history file.
+HISTORY = "gpu-conformance-history"
 
 
 class Player:
@@ -34,7 +38,8 @@ class Player:
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         if SCENARIO not in item.stash:
             return (yield)
-        item.user_properties.append(IS_SCENARIO)
+        history = item.stash[SCENARIO].planned().path(self._run.evidence)
+        item.user_properties += [IS_SCENARIO, (HISTORY, history.name)]
         item.stash[STAGE] = self._stage
         item.stash[PERFORMANCE] = Performance(self._stage, item.stash[SCENARIO].planned())
         return (yield from self._guard(item))
@@ -65,14 +70,12 @@ class Player:
         cases = judge_scenario(scenario.planned(), history, scenario.requirements)
         bad = [case for case in cases if case.verdict in ("fail", "inconclusive")]
         if not all(map(self._is_excused, bad)):
-            pytest.fail("\n".join(map(_line, bad)), pytrace=False)
+            item.user_properties.append(IS_VERDICT)
+            verdicts = ", ".join(f"{case.requirement} {case.verdict}" for case in bad)
+            pytest.fail(verdicts, pytrace=False)
         if bad:
             pytest.xfail(f"known or modelled: {', '.join(case.requirement for case in bad)}")
 
     def _is_excused(self, case: Case) -> bool:
         is_known = case.requirement in self._run.known_failures
         return case.verdict == "fail" and (case.modelled or is_known)
-
-
-def _line(case: Case) -> str:
-    return f"{case.requirement} {case.verdict}: {case.message}"

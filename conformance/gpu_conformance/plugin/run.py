@@ -3,6 +3,7 @@
 import tempfile
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import pytest
 
@@ -20,13 +21,18 @@ class Run:
         self.config = config
         self.time_scale: float = config.option.timeout_scale or 1.0
         listed = config.option.known_failures
+        self.known_failures_file = Path(listed).expanduser() if listed else None
         self.known_failures = load_known_failures(Path(listed).expanduser()) if listed else {}
 
     @cached_property
     def target(self) -> Target:
         scratch = tempfile.TemporaryDirectory(prefix="gpu-conformance-", ignore_cleanup_errors=True)
         self.config.add_cleanup(scratch.cleanup)
-        return Target(options.target_options(self.config), Path(scratch.name))
+        chosen, folder = options.target_options(self.config), Path(scratch.name)
+        # An operator that is installed already has no chart to prepare.
+        if make := getattr(backends.chosen(self.config), "make_target", None):
+            return cast(Target, make(self.config, chosen, folder))
+        return Target(chosen, folder)
 
     @cached_property
     def backend(self) -> Backend:

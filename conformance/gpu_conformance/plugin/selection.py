@@ -11,6 +11,7 @@ from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.cluster.topology import Topology, load_topology
 from gpu_conformance.errors import InputError
 from gpu_conformance.plugin.run import Run
+from gpu_conformance.report.known_failures import check_ids
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,9 @@ class Selection:
             _check_known("requirement", id_.upper(), {each.id.upper() for each in served})
         for suite in self._option.suite:
             _check_known("suite", suite, {each.suite for each in served})
+        if listed := self._run.known_failures_file:
+            # The catalogue too: one file must serve a run of any one suite.
+            check_ids(listed, {*catalogue(), *(each.id for each in served)})
 
     def _write_plan(self, scenarios: list[Scenario], items: list[pytest.Item]) -> None:
         selected = {item.stash[SCENARIO].name for item in items if SCENARIO in item.stash}

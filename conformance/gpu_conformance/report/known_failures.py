@@ -1,11 +1,14 @@
 """The known-failures file: requirements whose `fail` leaves the exit status alone."""
 
+import difflib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from gpu_conformance.userfiles import FileModel, load
+from gpu_conformance.errors import InputError
+from gpu_conformance.userfiles import FileModel, key_lines, load
 
 _Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -18,3 +21,16 @@ class _KnownFailures(FileModel):
 def load_known_failures(path: Path) -> dict[str, str]:
     """The reason for each, by requirement id."""
     return load(path, _KnownFailures).failures
+
+
+def check_ids(path: Path, known: Collection[str]) -> None:
+    """A misspelt id would excuse nothing, and nobody would know why."""
+    by_upper_case = {id_.upper(): id_ for id_ in known}
+    problems = []
+    for id_, line in key_lines(path, "failures").items():
+        if id_ not in known:
+            close = difflib.get_close_matches(id_.upper(), by_upper_case, n=1)
+            remedy = f"Did you mean '{by_upper_case[close[0]]}'?" if close else "Remove it."
+            problems.append(f"{path}:{line}: there is no requirement {id_!r}. {remedy}")
+    if problems:
+        raise InputError("\n".join(problems))

@@ -1,10 +1,13 @@
-"""A run's verdicts, and the exit status that they add up to."""
+"""A run's verdicts, and the exit status that they add up to. All comes from the evidence."""
 
-from dataclasses import dataclass
+import shlex
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from gpu_conformance.checks.verdicts import Result, judge_evidence
+from gpu_conformance.checks import verdicts
+from gpu_conformance.report.document import Report, Result
 from gpu_conformance.report.facts import RunFacts
+from gpu_conformance.report.survey import Survey
 
 FAILED = 1
 # pytest has 0 to 6.
@@ -14,25 +17,42 @@ INCONCLUSIVE = 7
 @dataclass(frozen=True)
 class Outcome:
     evidence: Path
-    facts: RunFacts
-    results: list[Result]
+    report: Report
 
     @classmethod
     def of(cls, evidence: Path) -> "Outcome":
-        return cls(evidence, RunFacts.read(evidence), judge_evidence(evidence))
+        facts = RunFacts.read(evidence)
+        results = [_result(each, facts) for each in verdicts.judge_evidence(evidence)]
+        survey = Survey(evidence, facts.operator_deployment)
+        partial = any(each.state in ("interrupted", "never played") for each in survey.scenarios)
+        has_failed = any(result.counts_against for result in results)
+        is_sure = not partial and all(result.verdict != "inconclusive" for result in results)
+        has_pass = any(result.column == "pass" for result in results)
+        report = Report(
+            verdict="fail" if has_failed else "pass" if is_sure and has_pass else "inconclusive",
+            partial=partial,
+            grade=survey.grade(),
+            run=facts,
+            cluster=survey.cluster(),
+            results=results,
+            scenarios=survey.scenarios,
+        )
+        return cls(evidence, report)
 
-    def known_reason(self, result: Result) -> str | None:
-        return self.facts.known_failures.get(result.requirement.id)
-
-    def counts_against(self, result: Result) -> bool:
-        return result.verdict == "fail" and not result.modelled and not self.known_reason(result)
+    @property
+    def results(self) -> list[Result]:
+        return self.report.results
 
     def exit_status(self) -> int:
-        if any(map(self.counts_against, self.results)):
-            return FAILED
-        is_sure = all(result.verdict != "inconclusive" for result in self.results)
-        has_pass = any(each.verdict == "pass" and not each.modelled for each in self.results)
-        return 0 if is_sure and has_pass else INCONCLUSIVE
+        return {"pass": 0, "fail": FAILED, "inconclusive": INCONCLUSIVE}[self.report.verdict]
 
-    def repeat_command(self, result: Result) -> str:
-        return f"{self.facts.command} --requirement {result.requirement.id}"
+
+def _result(judged: verdicts.Result, facts: RunFacts) -> Result:
+    id_ = judged.requirement.id
+    fields = asdict(judged)
+    return Result(
+        **fields.pop("requirement"),
+        **fields,
+        known_failure=facts.known_failures.get(id_),
+        repeat=f"{facts.command} --requirement {shlex.quote(id_)}",
+    )

@@ -1,43 +1,41 @@
 """The lines that end a run."""
 
 import textwrap
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpu_conformance.checks.verdicts import Result
+from gpu_conformance.report import wording
+from gpu_conformance.report.document import COLUMNS, Report
 from gpu_conformance.report.outcome import Outcome
-
-_COLUMNS = ("pass", "fail", "inconclusive", "skip", "modelled")
+from gpu_conformance.report.text import one_line, some
 
 
 def summary(outcome: Outcome, folder: Path) -> Iterator[str]:
-    for result in outcome.results:
-        if result.verdict in ("fail", "inconclusive"):
-            yield from _explained(outcome, result)
-        elif result.verdict == "pass" and outcome.known_reason(result):
-            yield f"{result.requirement.id} now passes: take it off the known failures"
-    yield from _table(outcome.results)
-    yield f"report: {folder / 'report.html'}"
+    report = outcome.report
+    for result in wording.failures(report):
+        yield f"{result.id} fail ({result.remarks}): {result.claim}"
+        yield _indented(wording.bug_report(result))
+        yield ""
+    for cause, results in wording.doubts(report).items():
+        yield f"{some([result.id for result in results])} inconclusive:"
+        yield _indented(f"{cause}\nrepeat: {results[0].repeat}")
+        yield ""
+    yield from _table(report)
+    if unmapped := {c.name for c in report.cluster.containers if c.ran_as == "unmapped"}:
+        yield f"Not in the target file, and so left idle: {some(sorted(unmapped))}."
+    yield from wording.notices(report)
+    yield f"{report.verdict}: {wording.tally(report)}"
+    yield f"report: {one_line(str(folder / 'report.html'))}"
 
 
-def _explained(outcome: Outcome, result: Result) -> Iterator[str]:
-    requirement = result.requirement
-    remarks = ", modelled" * result.modelled + ", known" * bool(outcome.known_reason(result))
-    yield f"{requirement.id} {result.verdict} ({requirement.level}{remarks}): {requirement.claim}"
-    yield textwrap.indent(result.message, "    ")
-    yield f"    repeat: {outcome.repeat_command(result)}"
+def _indented(text: str) -> str:
+    return textwrap.indent(text, "    ")
 
 
-def _table(results: list[Result]) -> Iterator[str]:
-    suites: dict[str, Counter[str]] = {}
-    for result in results:
-        column = (
-            "modelled" if result.modelled and result.verdict in ("pass", "fail") else result.verdict
-        )
-        suites.setdefault(result.requirement.suite, Counter())[column] += 1
+def _table(report: Report) -> Iterator[str]:
+    suites = report.counts()
     width = max(map(len, ["suite", *suites]))
-    yield "  ".join(["suite".ljust(width), *_COLUMNS])
+    yield "  ".join(["suite".ljust(width), *COLUMNS])
     for suite, counts in suites.items():
-        cells = (str(counts[column] or "-").rjust(len(column)) for column in _COLUMNS)
+        cells = (str(n or "-").rjust(len(name)) for n, name in zip(counts, COLUMNS, strict=True))
         yield "  ".join([suite.ljust(width), *cells])

@@ -1,22 +1,20 @@
 """Writing every form of the report."""
 
-import json
 from pathlib import Path
 
+from gpu_conformance.report import allure, exhibits, html, junit, markdown
 from gpu_conformance.report.outcome import Outcome
 
 
 def write_reports(outcome: Outcome, folder: Path) -> None:
-    results = [
-        {
-            "id": result.requirement.id,
-            "suite": result.requirement.suite,
-            "level": result.requirement.level,
-            "verdict": result.verdict,
-            "modelled": result.modelled,
-            "message": result.message,
-        }
-        for result in outcome.results
-    ]
-    text = json.dumps({"schema": 1, "results": results}, indent=1)
-    (folder / "report.json").write_text(text, encoding="utf-8")
+    report = outcome.report
+    _write(folder / "report.json", report.model_dump_json(by_alias=True, indent=1) + "\n")
+    _write(folder / "junit.xml", junit.render(report))
+    _write(folder / "summary.md", markdown.render(report))
+    shown = exhibits.gather(outcome)
+    _write(folder / "report.html", html.render(report, shown))
+    allure.write(report, shown, folder / "allure-results")
+
+
+def _write(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8")

@@ -11,7 +11,7 @@ from gpu_conformance.userfiles.shapes import Converter
 from gpu_conformance.userfiles.text import read_text
 from gpu_conformance.userfiles.tree import Node, Problem, parse
 
-__all__ = ["FileModel", "load", "load_values"]
+__all__ = ["FileModel", "key_lines", "load", "load_values"]
 
 _SHOWN_PROBLEMS = 20
 
@@ -46,6 +46,13 @@ def load_values(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}:{root.line}: expected `key: value` lines, found {found}.")
     values: dict[str, Any] = Converter().convert(root, [Any])
     return values
+
+
+def key_lines(path: Path, section: str) -> dict[str, int]:
+    """The line of each key in a top-level section, for a mistake that shows only later."""
+    root = _read(path)
+    found = root.value.get(section) if isinstance(root.value, dict) else None
+    return dict(found.key_lines) if found else {}
 
 
 def _read(path: Path) -> Node:

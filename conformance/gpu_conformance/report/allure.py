@@ -1,0 +1,128 @@
+"""`allure-results/`: a test for each requirement, with a step for each scenario and event."""
+
+import hashlib
+import json
+import shutil
+import uuid
+from pathlib import Path
+
+from allure_commons import model2 as model
+from allure_commons.logger import AllureFileLogger
+
+from gpu_conformance.report import wording
+from gpu_conformance.report.document import Case, Report, Result
+from gpu_conformance.report.exhibits import Exhibits
+from gpu_conformance.report.text import markdown_inline
+
+_STATUS = {"pass": "passed", "fail": "failed", "inconclusive": "broken", "skip": "skipped"}
+_CATEGORIES = [
+    {"name": "The operator broke a requirement", "matchedStatuses": ["failed"]},
+    {"name": "Inconclusive", "matchedStatuses": ["broken"]},
+]
+
+
+def write(report: Report, exhibits: Exhibits, folder: Path) -> None:
+    # Allure would take the results of an earlier writing for retries.
+    shutil.rmtree(folder, ignore_errors=True)
+    writer = _Writer(report, exhibits, folder)
+    for result in report.results:
+        writer.add(result)
+    facts = wording.tested(report) | {"Partial": str(report.partial).lower()}
+    lines = (
+        f"{_property(key.replace(' ', '.'))}={_property(text)}\n" for key, text in facts.items()
+    )
+    (folder / "environment.properties").write_text("".join(lines), encoding="ascii")
+    (folder / "categories.json").write_text(json.dumps(_CATEGORIES), encoding="ascii")
+
+
+class _Writer:
+    def __init__(self, report: Report, exhibits: Exhibits, folder: Path) -> None:
+        self._run = report.run
+        self._exhibits = exhibits
+        self._scenarios = {scenario.name: scenario for scenario in report.scenarios}
+        self._logger = AllureFileLogger(folder)
+
+    def add(self, result: Result) -> None:
+        run = self._run
+        steps = [self._step(result, case) for case in result.cases]
+        start = min(step.start for step in steps)
+        tags = [result.level, result.feature, result.modelled and "modelled"]
+        labels = [
+            ("parentSuite", "GPU operator conformance"),
+            ("suite", result.suite),
+            ("feature", result.feature or "core"),
+            ("severity", "critical" if result.level == "MUST" else "minor"),
+            ("framework", "gpu-conformance"),
+            *(("tag", tag) for tag in tags if tag),
+        ]
+        story = wording.bug_report(result) if result.is_bad else None
+        test = model.TestResult(
+            uuid=self._uuid(result.id),
+            historyId=_hash(result.id, run.target, run.backend),
+            testCaseId=_hash(result.id),
+            fullName=f"{result.suite}.{result.id}",
+            titlePath=[result.suite],
+            name=f"{result.id}: {result.claim}",
+            description=f"Ground: {markdown_inline(result.ground)}",
+            status="skipped" if result.column == "modelled" else _STATUS[result.verdict],
+            statusDetails=model.StatusDetails(
+                known=result.verdict == "fail" and bool(result.known_failure),
+                message=f"modelled {result.verdict}. " * result.modelled + result.message,
+                trace=story,
+            ),
+            stage="finished",
+            start=start,
+            stop=start + sum(step.stop - step.start for step in steps),
+            steps=steps,
+            labels=[model.Label(name, value) for name, value in labels],
+            parameters=[
+                model.Parameter("target", run.target),
+                model.Parameter("backend", run.backend),
+            ],
+            attachments=self._attach("bug report", story, result.id),
+        )
+        self._logger.report_result(test)
+
+    def _step(self, result: Result, case: Case) -> model.TestStepResult:
+        scenario = self._scenarios[case.scenario]
+        began = round(1000 * (scenario.began or self._run.began.timestamp()))
+        exhibit = self._exhibits.get((result.id, case.scenario))
+        events = [
+            model.TestStepResult(
+                name=f"{event.t:.2f} s: {event.text}",
+                status="failed" if exhibit and event in exhibit.offending else "passed",
+                start=began + round(1000 * event.t),
+                stop=began + round(1000 * event.t),
+            )
+            for event in case.events
+        ]
+        log = exhibit.log if exhibit else None
+        return model.TestStepResult(
+            name=case.scenario,
+            status=_STATUS[case.verdict],
+            statusDetails=model.StatusDetails(message=case.message),
+            start=began,
+            stop=began + round(1000 * scenario.seconds),
+            steps=events,
+            attachments=self._attach("operator log", log, result.id, case.scenario),
+        )
+
+    def _attach(self, name: str, text: str | None, *owner: str) -> list[model.Attachment]:
+        if not text:
+            return []
+        source = model.ATTACHMENT_PATTERN.format(prefix=self._uuid(name, *owner), ext="txt")
+        self._logger.report_attached_data(text, source)
+        return [model.Attachment(name, source, "text/plain")]
+
+    def _uuid(self, *parts: str) -> str:
+        return str(uuid.UUID(_hash(self._run.began.isoformat(), *parts)))
+
+
+def _hash(*parts: str) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def _property(text: str) -> str:
+    """Java's escapes are JSON's, but for the quote, and the signs that end a key."""
+    escaped = json.dumps(text)[1:-1].replace('\\"', '"')
+    return escaped.replace("=", "\\=").replace(":", "\\:")

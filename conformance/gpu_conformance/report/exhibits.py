@@ -1,0 +1,79 @@
+"""What a report shows of a bad case beyond its message: the operator's log and a timeline."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from gpu_conformance.checks.plan import PlannedScenario
+from gpu_conformance.history.entries import History
+from gpu_conformance.history.files import read_history
+from gpu_conformance.report.document import Case, Event, Result
+from gpu_conformance.report.outcome import Outcome
+from gpu_conformance.report.survey import DAMAGE, operator_pod_name
+from gpu_conformance.report.text import one_line
+from gpu_conformance.report.timeline import Timeline, draw
+
+_MOST_LOG_LINES = 40
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    # The case's events that are not the scenario's own actions.
+    offending: list[Event]
+    log: str
+    timeline: Timeline | None
+
+
+# By requirement and scenario.
+Exhibits = dict[tuple[str, str], Exhibit]
+
+
+def gather(outcome: Outcome) -> Exhibits:
+    read = lru_cache(maxsize=1)(read_history)
+    bad = [(r, case) for r in outcome.results if r.is_bad for case in r.telling_cases]
+    exhibits = {}
+    for result, case in sorted(bad, key=lambda pair: pair[1].scenario):
+        path = PlannedScenario(name=case.scenario, requirements=[]).path(outcome.evidence)
+        try:
+            exhibit = _exhibit(
+                result, case, read(path), path, outcome.report.run.operator_deployment
+            )
+        except DAMAGE:
+            # Its verdict already says that the history is missing or damaged.
+            continue
+        exhibits[result.id, case.scenario] = exhibit
+    return exhibits
+
+
+def _exhibit(result: Result, case: Case, history: History, path: Path, deployment: str) -> Exhibit:
+    actions = {entry.t for entry in history.of_type("action")}
+    offending = [event for event in case.events if event.t not in actions]
+    moments = [event.t for event in offending or case.events] or [history.entries[-1].t]
+    objects = (entry.data["object"] for entry in history.of_type("object"))
+    pods = {operator_pod_name(obj, deployment) for obj in objects} - {None}
+    lines = (
+        (t - history.header.began, text)
+        for t, pod, text in _log_lines(path.with_suffix(".log"))
+        if pod in pods or not pods
+    )
+    nearest = heapq.nsmallest(
+        _MOST_LOG_LINES,
+        enumerate(lines),
+        key=lambda line: min(abs(line[1][0] - moment) for moment in moments),
+    )
+    log = "\n".join(f"{t:7.2f} s  {one_line(text)}" for _, (t, text) in sorted(nearest))
+    return Exhibit(offending, log, draw(history, result.id, case.message, offending))
+
+
+def _log_lines(path: Path) -> Iterator[tuple[float, str, str]]:
+    if not path.is_file():
+        return
+    with path.open("rb") as lines:
+        for line in lines:
+            try:
+                stamp, source, text = line.decode(errors="replace").rstrip("\n").split(" ", 2)
+                yield float(stamp), source.partition("/")[0], text
+            except ValueError:
+                continue

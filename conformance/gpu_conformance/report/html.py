@@ -1,0 +1,19 @@
+"""`report.html`: one file with no script, which loads nothing."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from gpu_conformance.report import wording
+from gpu_conformance.report.document import COLUMNS, Report
+from gpu_conformance.report.exhibits import Exhibits
+
+
+def render(report: Report, exhibits: Exhibits) -> str:
+    environment = Environment(
+        loader=PackageLoader("gpu_conformance.report", "page"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("report.html")
+    return page.render(report=report, exhibits=exhibits, wording=wording, columns=COLUMNS)

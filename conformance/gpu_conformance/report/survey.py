@@ -1,0 +1,108 @@
+"""What the histories of a run say of its scenarios, its nodes and its containers."""
+
+from pathlib import Path
+
+from gpu_conformance.checks.plan import Plan, PlannedScenario
+from gpu_conformance.dialects import dialect_named
+from gpu_conformance.errors import InputError
+from gpu_conformance.history.entries import History
+from gpu_conformance.history.files import read_history
+from gpu_conformance.history.world import World
+from gpu_conformance.kube.objects import Obj, controller_of, dig, labels_of, name_of
+from gpu_conformance.report.document import Cluster, Container, Grade, Node, Scenario
+
+# What a history that was tampered with can raise. The judge calls such a one inconclusive.
+DAMAGE = (InputError, LookupError, TypeError, ValueError, AttributeError)
+SIMULATED = ("process", "coroutine", "model", "idle", "unmapped")
+_INTERRUPTED = "the run was interrupted"
+
+
+def operator_pod_name(pod: Obj, deployment: str) -> str | None:
+    owner = controller_of(pod)
+    is_its = owner.get("kind") == "ReplicaSet" and owner["name"].rpartition("-")[0] == deployment
+    return name_of(pod) if is_its else None
+
+
+class Survey:
+    def __init__(self, evidence: Path, deployment: str) -> None:
+        self._deployment = deployment
+        self._facts: dict[str, dict[str, None]] = {}
+        self._nodes: dict[tuple[str, str], Node] = {}
+        self._containers: dict[tuple[str, str, str], Container] = {}
+        selected = (each for each in Plan.read(evidence).scenarios if each.selected)
+        self.scenarios = [self._scenario(each, each.path(evidence)) for each in selected]
+
+    def cluster(self) -> Cluster:
+        return Cluster(
+            facts={key: list(values) for key, values in self._facts.items()},
+            nodes=[self._nodes[key] for key in sorted(self._nodes)],
+            containers=[self._containers[key] for key in sorted(self._containers)],
+        )
+
+    def grade(self) -> Grade:
+        """By what was recorded, not by what was asked for."""
+        backends = set(self._facts.get("backend", ()))
+        gpus = {node.gpus for node in self._nodes.values()} - {"none"}
+        is_simulated = any(each.ran_as in SIMULATED for each in self._containers.values())
+        if backends == {"existing"} and gpus == {"real"} and not is_simulated:
+            return "real"
+        return "kind" if backends == {"kind"} else "simulated"
+
+    def _scenario(self, planned: PlannedScenario, path: Path) -> Scenario:
+        if not path.exists():
+            return Scenario(name=planned.name, state="never played")
+        try:
+            history = read_history(path)
+            self._look_through(history)
+            ends = [entry.data for entry in history.of_type("end")]
+            is_cut = not ends or ends[0].get("trouble") == _INTERRUPTED
+            return Scenario(
+                name=planned.name,
+                state="interrupted" if is_cut else "skipped" if "skipped" in ends[0] else "played",
+                began=history.header.began,
+                seconds=history.entries[-1].t if history.entries else 0,
+                wake_ups=len(history.of_type("aid")),
+            )
+        except DAMAGE:
+            return Scenario(name=planned.name, state="unreadable")
+
+    def _look_through(self, history: History) -> None:
+        dialect = dialect_named(history.header.dialect)
+        # Nothing is ever taken out of it, so a node that left still has its machine.
+        world = World()
+        products: dict[str, str] = {}
+        for entry in history.entries:
+            if entry.type == "object" and (obj := entry.data["object"])["kind"] == "Pod":
+                self._note_containers(obj)
+            elif entry.type in ("object", "note") and not entry.data.get("gone"):
+                world.apply(entry)
+                if entry.type == "object" and obj["kind"] == "Node" and dialect.gpu_facts(obj):
+                    product = labels_of(obj).get(dialect.product_label, "")
+                    products[name_of(obj)] = products.get(name_of(obj)) or product
+        for key, value in world.notes.get("cluster", {}).items():
+            self._facts.setdefault(key, {})[str(value)] = None
+        for name, obj in world.nodes().items():
+            if machine := world.machine(name):
+                product = f"{machine.gpu_count} x {machine.gpu.name}" if machine.gpu else ""
+                node = Node(name=name, gpus="fake" if machine.gpu else "none", product=product)
+            elif dig(obj, "status", "nodeInfo", "kubeletVersion"):
+                product = products.get(name, "")
+                node = Node(name=name, gpus="real" if name in products else "none", product=product)
+            else:
+                # No kubelet ever spoke for it: the wake-up aid's.
+                continue
+            self._nodes.setdefault((name, node.gpus), node)
+
+    def _note_containers(self, pod: Obj) -> None:
+        for field in ("initContainerStatuses", "containerStatuses"):
+            for status in dig(pod, "status", field, default=()):
+                ran_as, found, _ = status.get("containerID", "").partition("://")
+                key = (ran_as, status["name"], status["image"])
+                if found and key not in self._containers:
+                    self._containers[key] = Container(
+                        name=status["name"],
+                        ran_as=ran_as,
+                        image=status["image"],
+                        digest="" if ran_as in SIMULATED else status.get("imageID", ""),
+                        is_operator=bool(operator_pod_name(pod, self._deployment)),
+                    )

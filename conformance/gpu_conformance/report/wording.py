@@ -1,0 +1,129 @@
+"""Sentences that every form of the report shares."""
+
+import json
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from gpu_conformance.report.document import COLUMNS, Case, Report, Result
+from gpu_conformance.report.survey import SIMULATED
+from gpu_conformance.report.text import counted, one_line, some
+
+GRADES = {
+    "simulated": "simulated nodes under a real control plane",
+    "kind": "a kind cluster with fake GPUs",
+    "real": "real GPU nodes",
+}
+_MOST_EVENTS = 16
+_MOST_NAMES = 30
+_ROUTINE = ("hold ", "release ")
+
+
+def tally(report: Report) -> str:
+    counts = Counter(result.column for result in report.results)
+    known = sum(each.column == "fail" and not each.counts_against for each in report.results)
+    parts = [
+        f"{counts[column]} {column}" + (f" ({known} known)" if column == "fail" and known else "")
+        for column in COLUMNS
+        if counts[column]
+    ]
+    return ", ".join(parts) or "no requirement was selected"
+
+
+def notices(report: Report) -> Iterator[str]:
+    if report.partial:
+        done = sum(each.state in ("played", "skipped") for each in report.scenarios)
+        total = counted(len(report.scenarios), "scenario")
+        yield f"This report is partial: the run ended after {done} of {total}."
+    for result in report.results:
+        if result.now_passes:
+            yield f"{result.id} now passes: take it off the known failures."
+
+
+def failures(report: Report) -> list[Result]:
+    """Those that decide the exit status come first."""
+    failed = (result for result in report.results if result.verdict == "fail")
+    return sorted(failed, key=lambda result: not result.counts_against)
+
+
+def doubts(report: Report) -> dict[str, list[Result]]:
+    """Inconclusive results by cause: one breakdown is told once."""
+    causes: dict[str, list[Result]] = defaultdict(list)
+    for result in report.results:
+        if result.verdict == "inconclusive":
+            for cause in dict.fromkeys(case.message for case in result.telling_cases):
+                causes[cause].append(result)
+    return causes
+
+
+def bug_report(result: Result) -> str:
+    lines = [f"ground: {result.ground}"]
+    if result.known_failure:
+        lines.append(f"known: {result.known_failure}")
+    for case in result.telling_cases:
+        lines += [f"in {case.scenario}:", textwrap.indent("\n".join(_findings(case)), "  ")]
+    return "\n".join([*lines, f"repeat: {result.repeat}"])
+
+
+def _findings(case: Case) -> Iterator[str]:
+    yield case.message
+    events = [f"{event.t:8.2f} s  {event.text}" for event in case.events]
+    if len(events) > _MOST_EVENTS:
+        # A long upgrade has dozens of holds and releases; what the cluster did matters more.
+        kept = [n for n, event in enumerate(case.events) if not event.text.startswith(_ROUTINE)]
+        left_out = len(events) - len(kept[:_MOST_EVENTS])
+        events = [events[n] for n in kept[:_MOST_EVENTS]]
+        events.append(f"{'':12}and {counted(left_out, 'more event')} in report.html")
+    yield from events
+
+
+def tested(report: Report) -> dict[str, str]:
+    """What was tested, as labelled lines. One with nothing to say is left out."""
+    run, cluster = report.run, report.cluster
+    chart = run.chart
+    aids = sum(scenario.wake_ups for scenario in report.scenarios)
+    rows = {
+        "Target": run.target,
+        "Vendor": ", ".join(filter(None, (run.vendor.name, run.vendor.contact))),
+        "Submitter": run.submitter,
+        "Platform": run.platform,
+        "Planted defects": ", ".join(run.defects),
+        "Features": ", ".join(run.features),
+        "Chart": f"{chart.name} {chart.version} from {chart.reference}, {chart.digest}"
+        if chart
+        else "",
+        "Operator": _operator(report),
+        "Laid over the image": ", ".join(run.operator_mounts),
+        "Values": json.dumps(run.values, ensure_ascii=False) if run.values else "",
+        "Grade of evidence": f"{report.grade}: {GRADES[report.grade]}",
+        "Backend": run.backend,
+        **{key[:1].upper() + key[1:]: "; ".join(seen) for key, seen in cluster.facts.items()},
+        **_grouped(
+            "Nodes with {} GPUs", ((n.gpus, n.name) for n in cluster.nodes if n.gpus != "none")
+        ),
+        **_grouped("Containers run as {}", ((c.ran_as, c.name) for c in cluster.containers)),
+        "Wake-up aid": f"{run.wake_up}, used {counted(aids, 'time')}" if run.wake_up else "none",
+        "Reaction time": f"{run.reaction_seconds:g} s" if run.reaction_seconds else "",
+        "Timeout scale": f"{run.timeout_scale:g}",
+        "Harness": f"gpu-operator-conformance {run.harness_version}",
+        "Began": f"{run.began:%Y-%m-%d %H:%M:%S %Z}",
+        "Command": run.command,
+    }
+    return {label: one_line(text) for label, text in rows.items() if text}
+
+
+def _operator(report: Report) -> str:
+    run = report.run
+    own = [each for each in report.cluster.containers if each.is_operator]
+    if real := [f"{c.image}, {c.digest}" for c in own if c.ran_as not in SIMULATED]:
+        return "; ".join(real)
+    if run.image:
+        return f"{run.image.reference}, {run.image.digest}"
+    return f"no image, but the local program {run.local_program}" if run.local_program else ""
+
+
+def _grouped(label: str, pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    groups: dict[str, dict[str, None]] = defaultdict(dict)
+    for group, name in pairs:
+        groups[group][name] = None
+    return {label.format(group): some([*names], _MOST_NAMES) for group, names in groups.items()}
