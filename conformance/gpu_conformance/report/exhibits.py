@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from gpu_conformance.checks.plan import PlannedScenario
+from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import History
 from gpu_conformance.history.files import read_history
 from gpu_conformance.report.document import Case, Event, Result
@@ -33,21 +34,24 @@ Exhibits = dict[tuple[str, str], Exhibit]
 def gather(outcome: Outcome) -> Exhibits:
     read = lru_cache(maxsize=1)(read_history)
     bad = [(r, case) for r in outcome.results if r.is_bad for case in r.telling_cases]
+    deployment = outcome.report.run.operator_deployment
     exhibits = {}
     for result, case in sorted(bad, key=lambda pair: pair[1].scenario):
         path = PlannedScenario(name=case.scenario, requirements=[]).path(outcome.evidence)
         try:
-            exhibit = _exhibit(
-                result, case, read(path), path, outcome.report.run.operator_deployment
-            )
-        except DAMAGE:
+            exhibit = _exhibit(result, case, read(path), path, deployment)
+        except InputError:
             # Its verdict already says that the history is missing or damaged.
             continue
+        except DAMAGE as error:
+            exhibit = Exhibit([], one_line(f"(the history cannot be shown: {error!r})"), None)
         exhibits[result.id, case.scenario] = exhibit
     return exhibits
 
 
 def _exhibit(result: Result, case: Case, history: History, path: Path, deployment: str) -> Exhibit:
+    if not history.entries:
+        return Exhibit([], "", None)
     actions = {entry.t for entry in history.of_type("action")}
     offending = [event for event in case.events if event.t not in actions]
     moments = [event.t for event in offending or case.events] or [history.entries[-1].t]

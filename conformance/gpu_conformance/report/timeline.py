@@ -149,7 +149,7 @@ class _Tracer:
             tracks = self.nodes[name_of(obj)]
             _turn(tracks["node"], entry.t, ("gone", "none") if gone else _node_look(obj))
             product = labels_of(obj).get(dialect.product_label)
-            if product or tracks["product"]:
+            if product or "product" in tracks:
                 look = (product, "good") if product else ("no product label", "bad")
                 _turn(tracks["product"], entry.t, ("gone", "none") if gone else look)
         elif obj["kind"] == "Pod" and dialect.component_of(obj) and (node := node_of(obj)):
