@@ -80,13 +80,15 @@ def test_a_cordoned_node_stays_cordoned(cluster, operator, expect):
     install(operator, UpgradePolicy(max_parallel=1, max_unavailable=2))
     cordoned = cluster.gpu_nodes()[1]
     cordoned.cordon()
+    rollout = cluster.hold_rollout(steps=["stop"])
     expect.from_now_on("UPG-007", claims.within_limit(1))
     expect.from_now_on("UPG-010", claims.stays_cordoned(cordoned.name))
 
     operator.configure(driver_version=operator.new_version)
+    rollout.pass_all()
 
     upgraded = claims.all_nodes_upgraded(operator.new_version, cordoned=[cordoned.name])
-    expect.eventually("UPG-009", upgraded, within="startup")
+    expect.eventually("UPG-009", upgraded)
     expect.given(claims.no_upgrade_under_way())
 
 
@@ -103,21 +105,23 @@ def test_a_cordoned_node_stays_cordoned(cluster, operator, expect):
 )
 def test_each_limit_holds_by_itself(cluster, operator, expect, requirement, upgrades):
     install(operator, upgrades)
-    new_drivers = cluster.hold_new_drivers()
+    rollout = cluster.hold_rollout(steps=["stop"])
     expect.from_now_on(requirement, claims.within_limit(1))
 
     operator.configure(driver_version=operator.new_version)
 
-    new_drivers.await_reached()
+    rollout.await_first()
 
 
 @requirements("UPG-011", "UPG-012")
 def test_new_driver_never_becomes_ready(cluster, operator, expect):
     install(operator)
     cluster.hold_new_drivers(crash=True)
+    rollout = cluster.hold_rollout(steps=["stop"])
     expect.from_now_on("UPG-011", claims.old_driver_kept(on_all_but=1))
 
     operator.configure(driver_version=operator.new_version)
+    rollout.pass_first()
     expect.given(claims.driver_keeps_crashing())
 
     expect.eventually("UPG-012", claims.says_not_ready(), within="status")
@@ -126,7 +130,7 @@ def test_new_driver_never_becomes_ready(cluster, operator, expect):
 @requirements("UPG-013", *LIMITS_AND_END)
 def test_operator_is_killed_midway(cluster, operator, expect):
     install(operator)
-    rollout = cluster.hold_rollout(steps=["start"])
+    rollout = cluster.hold_rollout(steps=["stop"])
     expect_limits(expect)
     expect.from_now_on("UPG-013", claims.ready_again_only_once(operator.new_version))
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gpu_conformance.checks.catalogue import Requirement, catalogue
 from gpu_conformance.checks.judge import Judge, Judgement, Moment, Verdict
@@ -66,7 +67,7 @@ def judge_scenario(
     stand_ins = _stood_in_for(history, judge.dialect)
     cases = []
     for id_ in scenario.requirements:
-        found = [*judgements[id_], *_ending(history, bool(judgements[id_]))]
+        found = _given_its_ending(judgements[id_], history, _skipped(history).get(id_))
         verdict = worst(each.verdict for each in found)
         telling = [each for each in found if each.verdict == verdict]
         message = "\n".join(dict.fromkeys(each.message for each in telling if each.message))
@@ -102,25 +103,34 @@ def _judge_file(
     ]
 
 
-def _ending(history: History, has_expectations: bool) -> list[Judgement]:
+def _given_its_ending(
+    found: list[Judgement], history: History, skipped: str | None
+) -> list[Judgement]:
     """Only a scenario that was played to its end can pass."""
     ends = history.of_type("end")
     if not ends:
-        return [Judgement("inconclusive", "the scenario was cut short")]
+        return [*found, Judgement("inconclusive", "the scenario was cut short")]
     if reason := ends[0].data.get("skipped"):
-        return [Judgement("skip", reason)]
+        return [*(each for each in found if each.verdict == "fail"), Judgement("skip", reason)]
     if trouble := ends[0].data.get("trouble"):
-        return [Judgement("inconclusive", trouble)]
-    return (
-        []
-        if has_expectations
-        else [Judgement("inconclusive", "the scenario expected nothing of it")]
-    )
+        return [*found, Judgement("inconclusive", trouble)]
+    if not found and skipped:
+        return [Judgement("skip", skipped)]
+    return found or [Judgement("inconclusive", "the scenario expected nothing of it")]
+
+
+def _notes(history: History, name: str) -> list[Any]:
+    return [note.data["value"] for note in history.of_type("note") if note.data["name"] == name]
+
+
+def _skipped(history: History) -> dict[str, str]:
+    """Requirements that the scenario found nothing to apply to, each with the reason."""
+    return dict([{}, *_notes(history, "skipped")][-1])
 
 
 def _stood_in_for(history: History, dialect: Dialect) -> set[str]:
     """The operands whose main container was not the real program."""
-    components = set()
+    components = {name for names in _notes(history, "stand-ins") for name in names}
     for entry in history.of_type("object"):
         obj = entry.data["object"]
         statuses = dig(obj, "status", "containerStatuses")

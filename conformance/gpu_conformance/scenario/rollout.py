@@ -15,6 +15,9 @@ class Rollout:
 
     Each node is held at the `steps` of its driver pods: `stop` while the old one ends, `start`
     while the new one is pending. With `workloads`, also before that, by a GPU workload.
+
+    Always hold `stop`. The operator is then at rest when a pod is replaced, so no verdict depends
+    on whether it happens to look in the moment before the scheduler binds the new one.
     """
 
     def __init__(
@@ -30,21 +33,39 @@ class Rollout:
 
     def __iter__(self) -> Iterator[Hold]:
         """If the operator stalls, it lets go and ends: what follows finds the upgrade undone."""
-        scene = self._scene
         while any(hold in self._holds for hold in self._driver_holds):
             # The long deadline, because the operator may have been restarted.
-            if stall := scene.await_operator(self._obstacle, "startup"):
-                scene.act(f"give up on the remaining holds: {stall}")
+            if stall := self._scene.await_operator(self._obstacle, "startup"):
+                self._scene.act(f"give up on the remaining holds: {stall}")
                 break
-            world = scene.recorder.world()
-            hold = next(hold for hold in self._holds if hold.is_reached(world))
-            scene.act(f"hold {hold.what}")
-            yield hold
-            scene.dwell()
-            self._holds.remove(hold)
-            hold.release()
+            yield (hold := self._reached())
+            self._pass(hold)
         while self._holds:
             self._holds.pop().release()
+
+    def await_first(self) -> None:
+        """Waits for the first hold, and leaves the upgrade standing there."""
+        self._scene.require(self._obstacle)
+        self._reached()
+
+    def pass_first(self) -> None:
+        self._scene.require(self._obstacle)
+        self._pass(self._reached())
+
+    def pass_all(self) -> None:
+        for _ in self:
+            pass
+
+    def _reached(self) -> Hold:
+        world = self._scene.recorder.world()
+        hold = next(hold for hold in self._holds if hold.is_reached(world))
+        self._scene.act(f"hold {hold.what}")
+        return hold
+
+    def _pass(self, hold: Hold) -> None:
+        self._scene.dwell()
+        self._holds.remove(hold)
+        hold.release()
 
     def _obstacle(self, state: State) -> str | None:
         if any(hold.is_reached(state.world) for hold in self._holds):

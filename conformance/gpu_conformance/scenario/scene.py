@@ -51,6 +51,8 @@ class Scene:
         self.timeouts = timeouts
         self.api = backend.client.api
         self.run = backend.client.run
+        # Called with the expectations that still stand, whenever a step's are on record.
+        self.after_step: Callable[[Sequence[Expectation]], None] = lambda standing: None
         self._step: tuple[Entry, World] | None = None
         self._pending: list[_Open] = []
         self._standing: list[Expectation] = []
@@ -158,6 +160,7 @@ class Scene:
         if pending:
             self._close(pending)
             self._step = None
+            self.after_step(self._standing)
 
     def finish(self) -> None:
         """The last step's hold also serves the expectations that stand until the end."""
