@@ -1,0 +1,124 @@
+"""The real pynvml against a stand-in library. A process loads it once, so each case has its own."""
+
+import ctypes.util
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from gpu_conformance.cluster.topology import gpu_models
+from support_nvml import stand_in
+
+pytestmark = pytest.mark.slow
+
+PROGRAM = """
+import asyncio, json, sys
+from gpu_conformance.node import nvml
+from gpu_conformance.node.gpus import GpuError
+
+refusals = []
+for layouts in json.loads(sys.argv[2]):
+    try:
+        asyncio.run(getattr(nvml, sys.argv[1])().partition(layouts))
+    except GpuError as error:
+        refusals.append(str(error))
+print(json.dumps(nvml.read_host() | {"refusals": refusals}))
+"""
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nvml")
+
+    def read_after(machine, *partitionings, gpus="NvmlGpus"):
+        env = os.environ | (stand_in(folder, machine) if machine else {})
+        argv = [sys.executable, "-c", PROGRAM, gpus, json.dumps(partitionings)]
+        return json.loads(subprocess.run(argv, env=env, check=True, capture_output=True).stdout)
+
+    return read_after
+
+
+def layouts(reading):
+    return [sorted(p for p, _ in g["instances"]) if g["mig"] else None for g in reading["gpus"]]
+
+
+@pytest.mark.parametrize("key", ["h100", "t4"])
+def test_a_reading_agrees_with_the_catalogue_of_gpus(read, key):
+    model = gpu_models()[key]
+    gpu = {
+        "name": model.name,
+        "memory_mib": model.memory_mib,
+        "compute": model.compute,
+        "profiles": model.profiles,
+        "mig_capable": key == "h100",
+        "mig": False,
+        "mig_pending": False,
+        "instances": [],
+    }
+    assert read(f"{key} 2 off none") == {"driver": "580.95.05", "gpus": [gpu, gpu], "refusals": []}
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause", "absent"),
+    [
+        ("no-driver", "driver is not loaded", True),
+        ("no-permission", "denies permission", False),
+        ("lost", "fallen off the bus", False),
+    ],
+)
+def test_an_error_is_named_and_never_read_as_fewer_gpus(read, fault, cause, absent):
+    reading = read(f"h100 2 off {fault}", [None, None])
+    assert "gpus" not in reading
+    assert cause in reading["error"]
+    assert (reading["absent"], reading["refusals"]) == (absent, [reading["error"]])
+
+
+@pytest.mark.skipif(bool(ctypes.util.find_library("nvidia-ml")), reason="this machine has NVML")
+def test_no_library_means_no_gpu(read):
+    reading = read(None)
+    assert reading["absent"]
+    assert "no libnvidia-ml.so.1" in reading["error"]
+
+
+def test_each_gpu_gets_its_layout_whatever_it_had(read):
+    balanced = ["1g.10gb", "1g.10gb", "2g.20gb", "3g.40gb"]
+    reading = read("h100 3 7 none", [["7g.80gb"], None, []], [balanced, ["1g.20gb"] * 4, None])
+    assert (layouts(reading), reading["refusals"]) == ([balanced, ["1g.20gb"] * 4, None], [])
+
+
+def test_a_gpu_that_has_its_layout_is_left_alone(read):
+    assert read("h100 1 7 busy", [["1g.10gb"] * 7])["refusals"] == []
+
+
+@pytest.mark.parametrize(
+    ("machine", "asked", "cause", "left"),
+    [
+        ("t4 1 off none", [[]], "has no MIG mode", [None]),
+        ("h100 2 1 none", [None, ["9g.1gb"]], "has no profile 9g.1gb", [["1g.10gb"]] * 2),
+        ("h100 2 off none", [None], "1 layouts for 2", [None, None]),
+        ("h100 1 1 busy", [None], "in use", [["1g.10gb"]]),
+        ("h100 1 off none", [["4g.40gb"] * 2], "no room", [["4g.40gb"]]),
+    ],
+)
+def test_a_refusal_names_its_cause(read, machine, asked, cause, left):
+    reading = read(machine, asked)
+    assert cause in reading["refusals"][0]
+    assert layouts(reading) == left
+
+
+def test_a_pending_mig_mode_is_not_taken_for_the_current_one(read):
+    reading = read("h100 1 off pending", [["7g.80gb"]])
+    assert "needs a reset or a reboot" in reading["refusals"][0]
+    assert (layouts(reading), reading["gpus"][0]["mig_pending"]) == ([None], True)
+
+
+def test_a_container_confined_to_an_instance_still_counts_it(read):
+    assert layouts(read("h100 1 1 confined")) == [["1g"]]
+
+
+def test_read_only_gpus_are_never_repartitioned(read):
+    reading = read("h100 1 off none", [["7g.80gb"]], gpus="ReadOnlyGpus")
+    assert "read-only" in reading["refusals"][0]
+    assert layouts(reading) == [None]
