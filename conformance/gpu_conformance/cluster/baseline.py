@@ -8,7 +8,7 @@ from gpu_conformance.errors import HarnessError
 from gpu_conformance.kube.api import Api, ApiError, items_of
 from gpu_conformance.kube.discovery import discover
 from gpu_conformance.kube.kinds import DEPLOYMENT, POD, Kind
-from gpu_conformance.kube.objects import Obj, controller_of, is_deleting, key_of
+from gpu_conformance.kube.objects import Obj, controller_of, is_deleting, key_of, name_of
 from gpu_conformance.node.machine import HARNESS_NAMESPACE
 
 _METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
@@ -26,18 +26,30 @@ _KINDS_LEFT_ALONE = {
     "ServiceCIDR",
 }
 _KEPT_UP_IN = {
-    "kube-system": {"ConfigMap", "Lease", "Pod"},
+    "kube-system": {"Lease", "Pod"},
     "kube-node-lease": {"Lease"},
     HARNESS_NAMESPACE: {"Pod"},
 }
 _IN_EVERY_NAMESPACE = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
+# The API server may make these after the baseline was taken.
+_API_SERVERS_OWN = {
+    ("kube-system", "extension-apiserver-authentication"),
+    ("kube-system", "kube-apiserver-legacy-service-account-token-tracking"),
+}
+_POD_OWNERS = (
+    DEPLOYMENT,
+    Kind("apps/v1", "ReplicaSet", "replicasets", True),
+    Kind("apps/v1", "StatefulSet", "statefulsets", True),
+    Kind("batch/v1", "Job", "jobs", True),
+)
 
 Found = tuple[Kind, Obj]
 
 
 class Baseline:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, real_kubelets: bool = False) -> None:
         self._api = api
+        self._real_kubelets = real_kubelets
         self._kinds: list[Kind] = []
         self._known: set[tuple[Kind, tuple[str, str]]] = set()
 
@@ -63,7 +75,7 @@ class Baseline:
         ]
 
     async def restore(self) -> None:
-        await self._stop_operators()
+        await self.stop_operators()
         give_up = time.monotonic() + _RESTORE_SECONDS
         kinds = {POD}
         left = await self.additions()
@@ -78,14 +90,25 @@ class Baseline:
             await asyncio.sleep(0.02)
             left = await self.additions(kinds=kinds)
 
-    async def _stop_operators(self) -> None:
-        replica_set = Kind("apps/v1", "ReplicaSet", "replicasets", True)
-        for kind in (DEPLOYMENT, replica_set):
+    async def stop_operators(self) -> None:
+        """Ends every pod that no DaemonSet owns, so that nothing makes again what we remove."""
+        for kind in _POD_OWNERS:
             await self._remove(await self.additions(kinds=[kind]))
+        if not self._real_kubelets:
+            return await self._remove(await self._loose_pods())
+        # Deleted by force, a real container would run on for a while.
+        give_up = time.monotonic() + _RESTORE_SECONDS
+        while pods := [pod for _, pod in await self._loose_pods() if not _is_held_back(pod)]:
+            if time.monotonic() > give_up:
+                raise HarnessError(f"the cluster could not be reset: pod {name_of(pods[0])} stays")
+            for pod in pods:
+                await self._api.delete(POD, pod, gracePeriodSeconds=1)
+            await asyncio.sleep(0.2)
+        return None
+
+    async def _loose_pods(self) -> list[Found]:
         pods = await self.additions(kinds=[POD])
-        await self._remove(
-            each for each in pods if controller_of(each[1]).get("kind") != "DaemonSet"
-        )
+        return [each for each in pods if controller_of(each[1]).get("kind") != "DaemonSet"]
 
     async def _list(self, kind: Kind, namespace: str | None) -> list[Obj]:
         try:
@@ -111,4 +134,11 @@ class Baseline:
 
 def _is_kept_up(kind: Kind, obj: Obj) -> bool:
     namespace, name = key_of(obj)
+    if kind.name == "ConfigMap" and (namespace, name) in _API_SERVERS_OWN:
+        return True
     return kind.name in _KEPT_UP_IN.get(namespace, ()) or (kind.name, name) in _IN_EVERY_NAMESPACE
+
+
+def _is_held_back(pod: Obj) -> bool:
+    """Its kubelet has let go of it, and only a finalizer keeps it."""
+    return is_deleting(pod) and not pod["metadata"].get("deletionGracePeriodSeconds")

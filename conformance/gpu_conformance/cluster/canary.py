@@ -17,7 +17,10 @@ _LABELS = {"app": "canary"}
 class Canary:
     """One round needs the API server, the controller manager, the scheduler and a kubelet."""
 
-    def __init__(self, api: Api, check_alive: Callable[[], None]) -> None:
+    def __init__(
+        self, api: Api, check_alive: Callable[[], None], patience: float = REQUEST_SECONDS
+    ) -> None:
+        self._patience = patience
         self._api = api
         self._check_alive = check_alive
         self._changes = Changes()
@@ -29,12 +32,13 @@ class Canary:
             labelSelector="app=canary",
         )
 
-    async def hatch(self, node: str, image: str, seconds: float) -> None:
+    async def hatch(self, node: str, image: str, seconds: float, **pod_settings: object) -> None:
         self._following = asyncio.create_task(self._pods.run())
         pod_spec = {
             "nodeSelector": {"kubernetes.io/hostname": node},
             "tolerations": [{"operator": "Exists"}],
             "automountServiceAccountToken": False,
+            **pod_settings,
             "containers": [{"name": "canary", "image": image}],
         }
         daemon_set = {
@@ -52,7 +56,7 @@ class Canary:
         old = list(self._pods)
         for pod in old:
             await self._api.delete(POD, pod, gracePeriodSeconds=0)
-        await self._await_pod({uid_of(pod) for pod in old}, REQUEST_SECONDS)
+        await self._await_pod({uid_of(pod) for pod in old}, self._patience)
 
     async def _await_pod(self, old: set[str], seconds: float) -> None:
         def fresh() -> list[Obj]:

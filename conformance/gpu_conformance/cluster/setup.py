@@ -18,7 +18,10 @@ START_SECONDS = 120
 
 
 async def poll(
-    what: str, is_done: Callable[[], Awaitable[object]], check_alive: Callable[[], None]
+    what: str,
+    is_done: Callable[[], Awaitable[object]],
+    check_alive: Callable[[], None],
+    pause: float = 0.05,
 ) -> None:
     give_up = time.monotonic() + START_SECONDS
     cause = ""
@@ -29,7 +32,7 @@ async def poll(
                 return
         except ApiError as error:
             cause = f": {error}"
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(pause)
     raise HarnessError(f"waited {START_SECONDS} s for {what}{cause}")
 
 

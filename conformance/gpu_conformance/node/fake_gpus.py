@@ -7,7 +7,7 @@ from gpu_conformance.kube.api import Api
 from gpu_conformance.kube.kinds import CONFIG_MAP
 from gpu_conformance.node.changes import Changes
 from gpu_conformance.node.gpus import Gpu, GpuError, Layout, MigInstance
-from gpu_conformance.node.holds import HoldPoints, InjectedFailure
+from gpu_conformance.node.holds import InjectedFailure, Passage
 from gpu_conformance.node.machine import GpuModel, MachineState, machine_patch, machine_reference
 
 _COMPUTE_SLICES = 7
@@ -15,7 +15,7 @@ _COMPUTE_SLICES = 7
 
 class FakeGpus:
     def __init__(
-        self, api: Api, state: Callable[[], MachineState], holds: HoldPoints, changes: Changes
+        self, api: Api, state: Callable[[], MachineState], holds: Passage, changes: Changes
     ) -> None:
         self._api = api
         self._state = state

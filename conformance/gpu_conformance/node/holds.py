@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
-from typing import Literal
+from typing import Literal, Protocol
 
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.kinds import CONFIG_MAP
@@ -39,6 +39,11 @@ def is_armed(hold: Obj) -> bool:
 def reached_on(hold: Obj) -> list[str]:
     """The nodes where something has run into the hold."""
     return sorted(key.removeprefix("on.") for key in hold["data"] if key.startswith("on."))
+
+
+class Passage(Protocol):
+    async def pass_through(self, step: Step, pod: Obj | None = None) -> None:
+        """Returns when no hold stands in the way. Raises InjectedFailure if one says to fail."""
 
 
 class HoldPoints:

@@ -1,6 +1,7 @@
 """Runs `package.module:function` as a program, after planting the defects that were asked for."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterable
 
@@ -14,6 +15,12 @@ def plant(overrides: Iterable[str]) -> None:
         load_entry_point(override)()
 
 
-if __name__ == "__main__":
+def plant_from_environment() -> None:
     plant(os.environ.get(PLANT_VARIABLE, "").split())
+
+
+if __name__ == "__main__":
+    # A container's first process gets no signal that it has no handler for.
+    signal.signal(signal.SIGTERM, lambda number, frame: os._exit(128 + number))
+    plant_from_environment()
     load_entry_point(sys.argv.pop(1))()

@@ -11,6 +11,7 @@ from gpu_conformance.kube.objects import Obj, labels_of
 
 HARNESS_NAMESPACE = "gpu-conformance"
 ROLE_LABEL = "gpu-conformance/role"
+GPUS_LABEL = "gpu-conformance/gpus"
 NFD = "feature.node.kubernetes.io/"
 
 Devices = Literal["visible", "hidden", "off-bus"]
@@ -41,10 +42,16 @@ class MachineState:
     layouts: list[list[str] | None] = field(default_factory=list)
     boot: int = 0
     powered: bool = True
+    # Its GPUs are this host's own, read through NVML.
+    real: bool = False
 
     @property
     def os(self) -> str:
         return self.os_id + self.os_version
+
+    def joining_labels(self) -> dict[str, str]:
+        gpus = {GPUS_LABEL: "real" if self.real else "fake"} if self.gpu else {}
+        return gpus | self.feature_labels() | self.labels
 
     def feature_labels(self) -> dict[str, str]:
         """What Node Feature Discovery reads off this machine."""

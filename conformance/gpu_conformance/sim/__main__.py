@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sys
 
+from gpu_conformance.errors import HarnessError
 from gpu_conformance.node.launch import plant
 from gpu_conformance.sim.config import SimulatorConfig
 from gpu_conformance.sim.simulator import Simulator
@@ -23,7 +24,16 @@ def main() -> None:
     config = SimulatorConfig.model_validate_json(sys.stdin.readline())
     sys.path[:0] = map(str, config.programs.python_path)
     plant(config.programs.plant)
-    asyncio.run(serve(config))
+    try:
+        asyncio.run(serve(config))
+    except ExceptionGroup as failures:
+        cause: BaseException = failures
+        while isinstance(cause, ExceptionGroup):
+            cause = cause.exceptions[0]
+        # The end of our log goes into a verdict, where a known cause reads better bare.
+        if type(cause) is HarnessError:
+            sys.exit(str(cause))
+        raise
 
 
 main()

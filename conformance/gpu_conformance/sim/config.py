@@ -52,10 +52,25 @@ class Programs(BaseModel):
     plant: list[str] = []
 
     def rule_for(self, pod: Obj, container: Obj) -> Rule:
-        if namespace_of(pod) == HARNESS_NAMESPACE or MADE_BY_SCENARIO in labels_of(pod):
+        # On kind, kube-proxy and the pod network follow every node that joins.
+        is_clusters = namespace_of(pod) == "kube-system" and "k8s-app" in labels_of(pod)
+        is_ours = namespace_of(pod) == HARNESS_NAMESPACE or MADE_BY_SCENARIO in labels_of(pod)
+        if is_clusters or is_ours:
             return Rule(mode="idle")
         matching = (rule for rule in self.rules if rule.matches(pod, container))
         return next(matching, Rule(mode="unmapped"))
+
+
+class RealNodes(BaseModel):
+    """The nodes of a kind cluster that the simulator shares it with."""
+
+    # Where the operator runs.
+    system: str
+    # By name, the Node object with which each joins.
+    workers: dict[str, Obj]
+    operator_image: str
+    # Its further names on a worker; `{os}` stands for the machine's operating system.
+    stand_in_images: list[str]
 
 
 class SimulatorConfig(BaseModel):
@@ -66,3 +81,4 @@ class SimulatorConfig(BaseModel):
     # Holds pods' credentials and volumes, and `logs/`.
     folder: Path
     programs: Programs
+    real: RealNodes | None = None

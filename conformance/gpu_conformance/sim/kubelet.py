@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from gpu_conformance.kube.kinds import NODE, POD
 from gpu_conformance.node.holds import InjectedFailure
+from gpu_conformance.node.tasks import run_until
 from gpu_conformance.sim.machine import Machine
 from gpu_conformance.sim.pod import PodWorker
 from gpu_conformance.sim.runtime import Runtime
-from gpu_conformance.sim.tasks import run_until
 
 
 class Kubelet:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import UserDict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -49,6 +49,7 @@ class Machine:
         self.gpus = FakeGpus(api, lambda: self.state, self.holds, self.changes)
         self._version = version
         self._features: Mapping[str, str] = {}
+        self._published = state.feature_labels()
 
     def update(self, state: MachineState) -> None:
         self.state = state
@@ -92,8 +93,7 @@ class Machine:
             "kubernetes.io/hostname": self.name,
             "kubernetes.io/os": "linux",
             "kubernetes.io/arch": self.state.arch,
-            **self.state.feature_labels(),
-            **self.state.labels,
+            **self.state.joining_labels(),
         }
         node = {
             "metadata": {"name": self.name, "labels": labels},
@@ -116,15 +116,19 @@ class Machine:
                     CONFIG_MAP, machine_reference(self.name), machine_patch(layouts=[])
                 )
 
-    async def discover_features(self) -> None:
-        """The model of Node Feature Discovery: it removes what is no longer published."""
-        published = self.state.feature_labels()
+    async def discover_features(self, first: Callable[[], Awaitable[None]] | None = None) -> None:
+        """The model of Node Feature Discovery: it removes what is no longer published.
+
+        `first` is awaited before each change to the node.
+        """
         async for _ in self.changes:
             wanted = self.state.feature_labels() | dict(self._features)
-            if wanted != published:
-                labels = dict.fromkeys(published) | wanted
+            if wanted != self._published:
+                if first:
+                    await first()
+                labels = dict.fromkeys(self._published) | wanted
                 await self.patch_node({"metadata": {"labels": labels}})
-                published = wanted
+                self._published = wanted
 
     async def renew_lease(self) -> None:
         owner = {"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": uid_of(self.node)}

@@ -5,13 +5,21 @@ from collections import Counter
 
 from gpu_conformance.kube.api import STRATEGIC, ApiError
 from gpu_conformance.kube.kinds import POD
-from gpu_conformance.kube.objects import Obj, dig, is_deleting, is_finished, timestamp, uid_of
+from gpu_conformance.kube.objects import (
+    Obj,
+    dig,
+    is_deleting,
+    is_finished,
+    name_of,
+    timestamp,
+    uid_of,
+)
 from gpu_conformance.node.holds import InjectedFailure
+from gpu_conformance.node.tasks import run_until
 from gpu_conformance.sim.machine import Machine
 from gpu_conformance.sim.pod_inputs import MissingInput, PodInputs, load_inputs
 from gpu_conformance.sim.pod_status import ContainerStatus, PodStatus, terminated, waiting
 from gpu_conformance.sim.runtime import Runtime
-from gpu_conformance.sim.tasks import run_until
 
 # A kubelet backs off from 10 s to 5 minutes; the same curve, sooner, keeps crash loops short.
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 10.0
@@ -165,6 +173,8 @@ class PodWorker:
                 self._machine, self._pod, container.spec, inputs, become_ready
             )
             container.state = terminated(code)
+            if message := self._machine.files.pop(f"termination-log/{name_of(self._pod)}", None):
+                container.state["terminated"]["message"] = message
             container.ready = code == 0 and container in self._status.inits
             self._stale.set()
             if policy == "Never" or (policy == "OnFailure" and code == 0):

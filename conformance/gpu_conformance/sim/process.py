@@ -13,12 +13,12 @@ from urllib.parse import urlsplit
 from gpu_conformance.kube.connection import ACCOUNT_DIR, ACCOUNT_DIR_VARIABLE, Connection
 from gpu_conformance.kube.objects import Obj, dig, name_of, namespace_of, uid_of
 from gpu_conformance.node.launch import PLANT_VARIABLE
+from gpu_conformance.node.tasks import run_until
 from gpu_conformance.sim.config import ImageRoot, Rule, SimulatorConfig
 from gpu_conformance.sim.logs import ContainerLog
 from gpu_conformance.sim.machine import Machine
 from gpu_conformance.sim.pod_inputs import PodInputs, expand, is_account_volume
 from gpu_conformance.sim.sandbox import Mount, sandboxed
-from gpu_conformance.sim.tasks import run_until
 from gpu_conformance.tools.children import dies_with_parent
 
 Started = AbstractAsyncContextManager[asyncio.subprocess.Process]

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
+from gpu_conformance.errors import HarnessError
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.kinds import SERVICE_ACCOUNT
 from gpu_conformance.kube.objects import Obj, controller_of, name_of, namespace_of, uid_of
@@ -41,6 +42,12 @@ class Runtime:
         output = ContainerLog(self._config.folder, f"{name_of(pod)}/{spec['name']}")
         try:
             if rule.mode == "process":
+                if self._config.real:
+                    raise HarnessError(
+                        f"the operator's pod {name_of(pod)} landed on the simulated node "
+                        f"{machine.name}, where it cannot run. Name the chart values that place "
+                        "it in the target file's `kind.pin`"
+                    )
                 token = await self._token(pod)
                 return await run_process(
                     self._config, rule, machine, pod, spec, inputs, token, output, ready

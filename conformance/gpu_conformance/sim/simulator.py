@@ -14,6 +14,7 @@ from gpu_conformance.node.machine import HARNESS_NAMESPACE, MachineState, role_o
 from gpu_conformance.sim.config import SimulatorConfig
 from gpu_conformance.sim.kubelet import Kubelet
 from gpu_conformance.sim.machine import Machine
+from gpu_conformance.sim.real_node import RealNode, check_image_is_there
 from gpu_conformance.sim.runtime import Runtime
 
 
@@ -24,7 +25,8 @@ class Simulator:
         self._config = config
         self._api = Api(Connection(config.server, config.ca_file, lambda: config.token))
         self._runtime = Runtime(self._api, config)
-        self._kubelets: dict[str, Kubelet] = {}
+        self._kubelets: dict[str, Kubelet | RealNode] = {}
+        self._named_images: set[tuple[str, str]] = set()
         self._holds: dict[str, Obj] = {}
         self._tasks = asyncio.TaskGroup()
         self._pods = Mirror(self._api, POD, self._on_pod, fieldSelector="spec.nodeName!=")
@@ -76,7 +78,10 @@ class Simulator:
             kubelet.machine.update(state)
         else:
             machine = Machine(self._api, state, self._holds.values, self._config.kubelet_version)
-            self._kubelets[state.name] = Kubelet(machine, self._runtime)
+            if (real := self._config.real) and state.name in real.workers:
+                self._kubelets[state.name] = RealNode(machine, real, self._named_images)
+            else:
+                self._kubelets[state.name] = Kubelet(machine, self._runtime)
             self._spawn(self._kubelets[state.name].run())
 
     def _on_node(self, node: Obj, gone: bool) -> None:
@@ -84,5 +89,7 @@ class Simulator:
             kubelet.machine.see_node(node)
 
     def _on_pod(self, pod: Obj, gone: bool) -> None:
+        if self._config.real:
+            check_image_is_there(pod, self._config.real)
         if kubelet := self._kubelets.get(pod["spec"]["nodeName"]):
             kubelet.machine.see_pod(pod, gone)

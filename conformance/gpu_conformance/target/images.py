@@ -48,7 +48,7 @@ def resolve_image(ref: str) -> Image:
             return _cached(ref, folder_digest(path), lambda to: assemble(path, to / "rootfs"))
         if path.is_dir():
             return Image(ref, path.resolve(), folder_digest(path), {}, (), (), "/")
-        if _LOOKS_LIKE_A_PATH.search(ref):
+        if looks_like_a_path(ref):
             raise InputError(f"The image {ref} does not exist. Looked for {path}.")
         name, _, digest = ref.partition("@")
         digest = digest or _crane(ref, "digest", "--", ref).strip()
@@ -57,6 +57,10 @@ def resolve_image(ref: str) -> Image:
         return _cached(ref, digest, lambda folder: _from_registry(name, digest, folder))
     except (BadArchive, OSError) as error:
         raise InputError(f"Cannot use the image {ref}: {error}.") from error
+
+
+def looks_like_a_path(ref: str) -> bool:
+    return bool(_LOOKS_LIKE_A_PATH.search(ref))
 
 
 def _cached(ref: str, key: str, build: Callable[[Path], dict[str, Any]]) -> Image:

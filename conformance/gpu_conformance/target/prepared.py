@@ -77,22 +77,26 @@ class Target:
         """The features that it declares, and the operands that its values leave enabled."""
         return frozenset({*self.file.features, *self.dialect.enabled_components(self.rendered)})
 
+    def runs_in_image(self) -> bool:
+        operator = self.file.operator
+        return bool(self.options.operator_image or not (operator.python or operator.command))
+
     def programs(self) -> Programs:
         """How simulated nodes run its containers. Pulls the operator's image if that is needed."""
-        operator = self.file.operator
-        in_image = bool(self.options.operator_image or not (operator.python or operator.command))
-        if in_image:
+        found = self.programs_without_image()
+        if self.runs_in_image():
             check_sandbox()
             self.image = self.image or resolve_image(self.options.operator_image or self.image_name)
-        elif self.options.operator_mounts:
+            found.image = programs.image_root(self.image, self.options.operator_mounts)
+        return found
+
+    def programs_without_image(self) -> Programs:
+        if self.options.operator_mounts and not self.runs_in_image():
             raise InputError(
                 f"--operator-mount needs an image, but '{self.file.name}' runs without"
             )
         return Programs(
-            rules=programs.rules(self.file, self.folder, self.image_name, in_image),
-            image=programs.image_root(self.image, self.options.operator_mounts)
-            if self.image
-            else None,
+            rules=programs.rules(self.file, self.folder, self.image_name, self.runs_in_image()),
             python_path=[(self.folder / path).resolve() for path in self.file.python_path],
             plant=[defect.override for defect in self.defects if defect.override],
         )

@@ -24,15 +24,20 @@ def rules(target: TargetFile, folder: Path, operator_image: str, in_image: bool)
     return [own, *map(_rule, target.containers)]
 
 
-def image_root(image: Image, mounts: Sequence[str]) -> ImageRoot:
+def image_root(image: Image, arguments: Sequence[str]) -> ImageRoot:
     return ImageRoot(
         rootfs=image.rootfs,
         env=image.env,
         entrypoint=list(image.entrypoint),
         cmd=list(image.cmd),
         workdir=image.workdir or "/",
-        mounts=dict(map(_mount, mounts)),
+        mounts=mounts(arguments),
     )
+
+
+def mounts(arguments: Sequence[str]) -> dict[str, Path]:
+    """The files that `--operator-mount` names, by their path in the image."""
+    return dict(map(_mount, arguments))
 
 
 def _mount(argument: str) -> tuple[str, Path]:

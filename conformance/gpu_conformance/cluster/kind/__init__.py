@@ -1,0 +1,1 @@
+"""The kind backend: real kubelets, each in a Docker container."""

@@ -1,0 +1,104 @@
+"""Which kind clusters are ours: each has a folder, which its run keeps locked while it lives."""
+
+import secrets
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock, Timeout
+
+from gpu_conformance.tools import program
+from gpu_conformance.tools.commands import CommandFailed, local_env, run
+from gpu_conformance.tools.docker import TRANSFER_SECONDS, docker
+
+_PREFIX = "gpu-conformance-"
+_BRIDGE = f"{__package__}.pytest_kind_bridge"
+_CLUSTER_LABEL = "io.x-k8s.kind.cluster"
+# A cluster's images are tagged with its name under these, until they are on its nodes.
+_REPOSITORIES = ("source", "operator", "idle")
+
+
+class Record:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.folder = _root() / name
+        self.kubeconfig = self.folder / "kind-kubeconfig"
+        self._kept = self.folder / "kept"
+        self._lock = FileLock(self.folder / "lock")
+
+    @classmethod
+    def new(cls) -> "Record":
+        record = cls(_PREFIX + secrets.token_hex(4))
+        record.folder.mkdir(mode=0o700, parents=True)
+        record._lock.acquire()
+        return record
+
+    def image(self, repository: str) -> str:
+        return f"gpu-conformance.invalid/{repository}:{self.name}"
+
+    def create_cluster(self, node_image: str) -> None:
+        """From `kind.json` in the folder."""
+        self._bridge("create", node_image)
+
+    def load(self, *images: str) -> None:
+        argv = [str(program("kind")), "load", "docker-image", f"--name={self.name}", *images]
+        run(argv, env=_kind_env(), timeout=TRANSFER_SECONDS)
+
+    def untag_images(self) -> None:
+        # It fails if any of them is absent, and still removes the others.
+        with suppress(CommandFailed):
+            docker("image", "rm", "--no-prune", *map(self.image, _REPOSITORIES))
+
+    def keep(self) -> None:
+        self._kept.touch()
+        self._lock.release()
+
+    def remove(self) -> None:
+        self.untag_images()
+        self._bridge("delete")
+        self._lock.release()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def is_left_over(self) -> bool:
+        try:
+            with FileLock(self._lock.lock_file, blocking=False):
+                return not self._kept.exists()
+        except Timeout:
+            return False
+
+    def _bridge(self, verb: str, *arguments: str) -> None:
+        argv = [sys.executable, "-m", _BRIDGE, verb, self.name, str(program("kind")), *arguments]
+        try:
+            run(argv, env=_kind_env(), cwd=self.folder, timeout=900)
+        except CommandFailed as failure:
+            cause = failure.output[-3000:] or failure
+            raise CommandFailed(f"kind could not {verb} the cluster {self.name}: {cause}") from None
+
+
+def leftovers() -> list[str]:
+    """Our clusters whose run has died, and that `--keep-cluster` did not keep."""
+    recorded = {folder.name for folder in _root().glob(f"{_PREFIX}*")}
+    if not recorded:
+        return []
+    try:
+        listed = docker("ps", "--all", f'--format={{{{.Label "{_CLUSTER_LABEL}"}}}}')
+    except CommandFailed:
+        return []
+    return [name for name in sorted(recorded & {*listed.split()}) if Record(name).is_left_over()]
+
+
+def remove_leftovers() -> list[str]:
+    names = leftovers()
+    for name in names:
+        Record(name).remove()
+    return names
+
+
+def _root() -> Path:
+    return platformdirs.user_state_path("gpu-conformance") / "kind"
+
+
+def _kind_env() -> dict[str, str]:
+    return local_env(KIND_EXPERIMENTAL_PROVIDER="docker")
