@@ -19,6 +19,7 @@ from gpu_conformance.node.gpus import Gpus
 from gpu_conformance.node.holds import InjectedFailure
 from gpu_conformance.node.host_files import FolderFiles
 from gpu_conformance.node.launch import plant_from_environment
+from gpu_conformance.node.nvml import NvmlGpus
 from gpu_conformance.node.surroundings import Surroundings, own_pod
 from gpu_conformance.node.tasks import run_until
 
@@ -114,8 +115,7 @@ async def _agent(around: Surroundings, entry_point: Callable[[Container], Awaita
 
 def _gpus(around: Surroundings) -> Gpus:
     if (first := around.machine) is None:
-        real: Gpus = load_entry_point("gpu_conformance.node.nvml:NvmlGpus")()
-        return real
+        return NvmlGpus()
     return FakeGpus(around.api, lambda: around.machine or first, around, around.changes)
 
 

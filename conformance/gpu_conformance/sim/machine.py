@@ -11,8 +11,10 @@ from gpu_conformance.kube.kinds import CONFIG_MAP, LEASE, NODE
 from gpu_conformance.kube.objects import Obj, dig, timestamp, uid_of, version_of
 from gpu_conformance.node.changes import Changes
 from gpu_conformance.node.fake_gpus import FakeGpus
+from gpu_conformance.node.gpus import Gpus
 from gpu_conformance.node.holds import HoldPoints
 from gpu_conformance.node.machine import MachineState, machine_patch, machine_reference
+from gpu_conformance.node.nvml import ReadOnlyGpus
 
 _CAPACITY = {"cpu": "64", "memory": "512Gi", "pods": "110", "ephemeral-storage": "1Ti"}
 _LEASE_SECONDS = 40
@@ -46,7 +48,11 @@ class Machine:
         self.changes = Changes()
         self.files = HostFiles(self.changes)
         self.holds = HoldPoints(api, self.name, holds, self.changes)
-        self.gpus = FakeGpus(api, lambda: self.state, self.holds, self.changes)
+        self.gpus: Gpus = (
+            ReadOnlyGpus()
+            if state.real
+            else FakeGpus(api, lambda: self.state, self.holds, self.changes)
+        )
         self._version = version
         self._features: Mapping[str, str] = {}
         self._published = state.feature_labels()
