@@ -11,9 +11,10 @@ ZONE_A = {"region": "east", "zone": "a"}
 
 
 @pytest.fixture
-def pools(operator):
+def pools(operator, expect):
     """A driver resource that selects every node of the topology, with its pools running."""
     operator.install(driver_pools=True)
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
     driver = operator.create_driver(EAST)
     driver.await_ready()
     operator.await_ready()
@@ -30,7 +31,7 @@ def test_narrowed_selector_and_widened_again(cluster, pools, expect):
     expect.eventually("STALE-001", claims.pools_match_selector(pools.name))
     expect.throughout("STALE-002", claims.daemon_sets_kept(wanted))
 
-    pools.select(EAST)
+    pools.select({})
     expect.eventually("STALE-009", claims.pools_match_selector(pools.name))
 
 
@@ -95,6 +96,7 @@ def test_neighbours_are_untouched(cluster, operator, expect):
     noble.label({"zone": "a"})
     stranger = cluster.add_strangers_daemon_set()
     operator.install(driver_pools=True)
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
     expect.from_now_on("STALE-011", claims.daemon_sets_untouched([stranger]))
     neighbour = operator.create_driver({"region": "west"}, name="neighbour")
     neighbour.await_ready()

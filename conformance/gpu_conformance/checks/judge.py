@@ -155,8 +155,10 @@ class _Trial:
         lines = [problem.text for problem in shown]
         if len(problems) > len(shown):
             lines.append(f"and {len(problems) - len(shown)} more")
-        denials = list(self._final_state().world.denials.items())[:_MOST_DENIALS]
-        lines += [f"the API server forbade {request}" for request, _ in denials]
+        denials = self._final_state().world.denials.items()
+        # An Event that could not be written is never the cause of anything.
+        causes = [request for request, entry in denials if entry.data["resource"] != "events"]
+        lines += [f"the API server forbade {request}" for request in causes[:_MOST_DENIALS]]
         events = self._events_of([obj for problem in shown for obj in problem.objects])
         events += [
             Moment(entry.t, describe(entry, None, self._span.dialect))

@@ -70,7 +70,9 @@ def judge_scenario(
         found = _given_its_ending(judgements[id_], history, _skipped(history).get(id_))
         verdict = worst(each.verdict for each in found)
         telling = [each for each in found if each.verdict == verdict]
-        message = "\n".join(dict.fromkeys(each.message for each in telling if each.message))
+        message = "\n".join(
+            dict.fromkeys(line for each in telling for line in each.message.splitlines())
+        )
         events = sorted({moment for each in telling for moment in each.events})
         modelled = bool(stand_ins.intersection(known[id_].judges))
         cases.append(

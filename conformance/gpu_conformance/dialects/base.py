@@ -94,6 +94,9 @@ class Dialect(Protocol):
     def pod_labels(self, component: str) -> dict[str, str]:
         """Labels that pick out an operand's pods."""
 
+    def is_unnoticed(self, node: Obj) -> bool:
+        """Whether it has a GPU, and the operator has not yet marked it so."""
+
     def pool_of(self, daemon_set: Obj) -> str | None:
         """The operating system that a driver DaemonSet serves, as in `Wanted.pool`."""
 

@@ -61,7 +61,8 @@ def _apply(helm: Helm, kubeconfig: Path, manifest: str) -> None:
             run(
                 [program("kubectl"), "apply", "--filename=-", *flags],
                 env=helm.env(kubeconfig),
-                input=json.dumps({"apiVersion": "v1", "kind": "List", "items": batch}),
+                # Not a List: kubectl would validate that itself, without the schema's defaults.
+                input="\n".join(map(json.dumps, batch)),
             )
 
 

@@ -18,6 +18,7 @@ from gpu_conformance.checks.claims.partitioning import (
 from gpu_conformance.checks.claims.placement import (
     counts_are_right,
     driver_is_misscheduled,
+    gpu_nodes_are_noticed,
     operands_are_running,
 )
 from gpu_conformance.checks.claims.stale import (
@@ -47,6 +48,7 @@ __all__ = [
     "daemon_sets_untouched",
     "driver_is_misscheduled",
     "driver_keeps_crashing",
+    "gpu_nodes_are_noticed",
     "gpus_untouched",
     "installed_in",
     "no_upgrade_under_way",

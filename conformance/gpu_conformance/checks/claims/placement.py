@@ -29,6 +29,13 @@ def operands_are_running(state: State) -> Iterator[Problem]:
 
 
 @about_state
+def gpu_nodes_are_noticed(state: State) -> Iterator[Problem]:
+    for name, node in state.world.nodes().items():
+        if state.dialect.is_unnoticed(node):
+            yield Problem(f"the operator has not marked {name} as a GPU node", [node])
+
+
+@about_state
 def driver_is_misscheduled(state: State) -> Iterator[Problem]:
     """Kubernetes counts a driver pod as misscheduled."""
     daemon_sets = operands.daemon_sets_of(state, DRIVER)

@@ -13,6 +13,7 @@ from gpu_conformance.kube.objects import Obj, is_cordoned, is_ready, restarts_of
 
 # With fewer, no node is upgraded between two others.
 _FEWEST_NODES = 3
+_MOST_TURNS_SHOWN = 7
 
 
 @about_span
@@ -32,13 +33,17 @@ def ready_again_only_once(span: Span, version: str, driver: str | None = None) -
                 text = f"ready at {entry.t:.2f} s came before the last node was done"
                 early.append(Problem(f"{text} ({driver_summary(last)})"))
     course = ", ".join("notReady" if index % 2 else "ready" for index in range(len(turns)))
+    if len(turns) > _MOST_TURNS_SHOWN:
+        course = (
+            f"{', '.join(course.split(', ')[:_MOST_TURNS_SHOWN])}, ... ({len(turns) - 1} changes)"
+        )
     if len(turns) <= 3 and not early:
         crossed = set(_not_done(first, version)) - set(_not_done(last, version))
         if len(crossed) < _FEWEST_NODES or _not_done(last, version):
             raise NotArisen(f"the upgrade crossed {len(crossed)} nodes ({driver_summary(last)})")
     if len(turns) != 3 or early:
         yield Problem(f"{title(found)} went {course}", turns[1:])
-        yield from early
+        yield from early[:3]
 
 
 @about_span

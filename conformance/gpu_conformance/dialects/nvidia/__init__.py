@@ -53,6 +53,9 @@ class Nvidia:
             return dict(keys.DRIVER_POD_LABELS)
         return {"app": keys.OPERANDS[component].app}
 
+    def is_unnoticed(self, node: Obj) -> bool:
+        return wanted.has_gpu(node) and labels_of(node).get(keys.PRESENT) != "true"
+
     def pool_of(self, daemon_set: Obj) -> str | None:
         return wanted.pool_name(
             dig(daemon_set, "spec", "template", "spec", "nodeSelector", default={})

@@ -11,6 +11,7 @@ DRIVER = Kind("nvidia.com/v1alpha1", "NVIDIADriver", "nvidiadrivers", False)
 
 PREFIX = "nvidia.com/"
 GPU = PREFIX + "gpu"
+PRESENT = PREFIX + "gpu.present"
 DEPLOY = PREFIX + "gpu.deploy."
 PRODUCT = PREFIX + "gpu.product"
 MIG_CAPABLE = PREFIX + "mig.capable"

@@ -63,7 +63,7 @@ def _pools(world: World) -> Iterator[Wanted]:
     members: dict[tuple[str, str], set[str]] = defaultdict(set)
     for name, node in world.nodes().items():
         pool = pool_name(labels_of(node))
-        if pool and _has_gpu(node):
+        if pool and has_gpu(node):
             for driver in _selecting(drivers, node):
                 members[uid_of(driver), pool].add(name)
     by_uid = {uid_of(driver): driver for driver in drivers}
@@ -93,13 +93,13 @@ def _split(
     return Wanted(component, frozenset(reasons.keys() - excluded.keys()), excluded, owner, pool)
 
 
-def _has_gpu(node: Obj) -> bool:
+def has_gpu(node: Obj) -> bool:
     return any(labels_of(node).get(key) == "true" for key in keys.PCI_LABELS)
 
 
 def _why_not(world: World, node: Obj, component: str, tolerations: Sequence[Obj]) -> str | None:
     labels = labels_of(node)
-    if not _has_gpu(node):
+    if not has_gpu(node):
         return "it has no GPU"
     for switch in (keys.DEPLOY + "operands", keys.DEPLOY + keys.OPERANDS[component].deploy):
         if labels.get(switch) in ("false", "pre-installed"):
