@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpu_conformance.checks import claims
+from gpu_conformance.dialects.base import users_labels_note
 from gpu_conformance.dialects.nvidia import keys
 from support_histories import Story, driver_pod, driver_set, machine, node, obj, policy
 
@@ -145,3 +146,13 @@ def test_what_a_product_label_says(label, names_model, marks_trouble):
     story = Story(machine("a"), node("a", labels={keys.PRODUCT: label} if label else {}))
     assert (story.problems(claims.product_names_model("a")) == []) == names_model
     assert (story.problems(claims.product_marks_trouble("a")) == []) == marks_trouble
+
+
+@pytest.mark.parametrize(("by_the_user", "is_excused"), [(True, True), (False, False)])
+def test_only_the_user_can_opt_a_node_out(by_the_user, is_excused):
+    off = {keys.DEPLOY + "driver": "false"}
+    placed = driver_set(counts=(1, 1, 0), nodeSelector={"on": "1"})
+    story = Story(policy(), placed, node("a", labels={"on": "1"}), driver_pod("a"))
+    story.add("note", name=users_labels_note("b"), value=off if by_the_user else {})
+    story.see(node("b", labels=off))
+    assert (story.problems(claims.counts_are_right()) == []) == is_excused

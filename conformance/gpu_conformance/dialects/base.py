@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.kinds import Kind
-from gpu_conformance.kube.objects import Obj
+from gpu_conformance.kube.objects import Obj, labels_of, name_of
 from gpu_conformance.node.gpus import Layout
 from gpu_conformance.node.machine import GpuModel, MachineState
 
@@ -19,6 +19,21 @@ PARTITION_MANAGER = "mig-manager"
 
 # Marks what a scenario made itself, which no operator answers for.
 MADE_BY_SCENARIO = "gpu-conformance/made-by-scenario"
+
+
+def users_labels_note(node: str) -> str:
+    """The name of the note that lists the labels which a scenario gave one of its own nodes."""
+    return f"labels given to {node}"
+
+
+def users_labels(world: World, node: Obj) -> Mapping[str, str]:
+    """An operator must not be able to excuse itself by labelling a node as opted out.
+
+    On a node that no scenario brought, we cannot tell who wrote a label.
+    """
+    labels, given = labels_of(node), world.notes.get(users_labels_note(name_of(node)))
+    return labels if given is None else {k: v for k, v in labels.items() if given.get(k) == v}
+
 
 Strategy = Literal["single", "mixed"]
 Partitioning = Literal["whole", "smallest", "largest", "balanced", "unknown"]

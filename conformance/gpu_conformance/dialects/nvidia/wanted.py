@@ -98,7 +98,7 @@ def has_gpu(node: Obj) -> bool:
 
 
 def _why_not(world: World, node: Obj, component: str, tolerations: Sequence[Obj]) -> str | None:
-    labels = labels_of(node)
+    labels = base.users_labels(world, node)
     if not has_gpu(node):
         return "it has no GPU"
     for switch in (keys.DEPLOY + "operands", keys.DEPLOY + keys.OPERANDS[component].deploy):
