@@ -11,6 +11,7 @@ from gpu_conformance.errors import HarnessError
 from gpu_conformance.history.audit import AuditTail
 from gpu_conformance.history.entries import Entry, EntryType, Header, History
 from gpu_conformance.history.files import entry_line, header_line
+from gpu_conformance.history.scope import Scope
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import REQUEST_SECONDS
 from gpu_conformance.kube.blocking import Client
@@ -32,22 +33,31 @@ class Recorder:
         self._newest = 0
         self._changed = threading.Condition()
         self._mirrors: list[Mirror] = []
+        self._scope: Scope | None = None
         self._failure: BaseException | None = None
         self._file = path.open("w", encoding="utf-8")
         self._file.write(header_line(header))
         self._file.flush()
 
-    def follow(self, client: Client, kinds: Iterable[Kind], audit_log: Path | None) -> None:
-        """Returns once the present state is on record."""
+    def follow(
+        self,
+        client: Client,
+        kinds: Iterable[Kind],
+        audit_log: Path | None,
+        scope: Scope | None = None,
+    ) -> None:
+        """Returns once the present state is on record. Without a scope, that is all of it."""
+        self._scope = scope
+        followed: list[tuple[Kind, str | None]] = [
+            (kind, namespace)
+            for kind in (NODE, POD, DAEMON_SET, DEPLOYMENT, *kinds)
+            for namespace in (scope.namespaces if scope and kind.namespaced else [None])
+        ]
+        if scope is None:
+            followed.append((CONFIG_MAP, HARNESS_NAMESPACE))
         self._mirrors = [
-            Mirror(
-                client.api,
-                kind,
-                self._on_object,
-                HARNESS_NAMESPACE if kind is CONFIG_MAP else None,
-                on_gap=self._on_gap,
-            )
-            for kind in (NODE, POD, DAEMON_SET, DEPLOYMENT, CONFIG_MAP, *kinds)
+            Mirror(client.api, kind, self._on_object, namespace, on_gap=self._on_gap)
+            for kind, namespace in followed
         ]
         self._following = client.start(self._run(AuditTail(audit_log) if audit_log else None))
         self.await_connected()
@@ -112,7 +122,8 @@ class Recorder:
     def _on_object(self, obj: Obj, gone: bool) -> None:
         # The canary lives there, and would drown the rest.
         if namespace_of(obj) != HARNESS_NAMESPACE or role_of(obj):
-            self._observe("object", version_of(obj), {"object": obj, "gone": gone})
+            kept = self._scope.screened(obj) if self._scope else obj
+            self._observe("object", version_of(obj), {"object": kept, "gone": gone})
 
     def _on_gap(self, kind: Kind) -> None:
         self._observe("gap", None, {"text": f"the watch of {kind.plural} had to start afresh"})

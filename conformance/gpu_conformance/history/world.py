@@ -1,6 +1,7 @@
 """The state of the cluster at one moment, as the entries up to then add up."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from gpu_conformance.history.entries import Entry
@@ -36,6 +37,12 @@ class World:
         twin.notes, twin.denials = dict(self.notes), dict(self.denials)
         return twin
 
+    def without_nodes(self, names: Iterable[str]) -> "World":
+        twin = self.copy()
+        for name in names:
+            twin._objects[NODE.name].pop(("", name), None)
+        return twin
+
     def all(self, kind: Kind) -> list[Obj]:
         return list(self._objects[kind.name].values())
 
@@ -46,9 +53,14 @@ class World:
         return {name_of(node): node for node in self.all(NODE)}
 
     def machine(self, node: str) -> MachineState | None:
-        """The fake hardware behind a node; None for a real machine."""
+        """The hardware behind a node: its record, or a scenario's note of a borrowed node's."""
         record = self._objects[CONFIG_MAP.name].get(key_of(machine_reference(node)))
+        record = record or self.notes.get(machine_note(node))
         return MachineState.from_config_map(record) if record else None
+
+
+def machine_note(node: str) -> str:
+    return f"machine {node}"
 
 
 def describe_request(audit: Obj) -> str:

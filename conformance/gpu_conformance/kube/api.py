@@ -4,16 +4,20 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
 
 from gpu_conformance.errors import HarnessError
-from gpu_conformance.kube.connection import Connection
+from gpu_conformance.kube.connection import Access, Connection
+from gpu_conformance.kube.guard import Guard, Write
 from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, name_of, namespace_of
 
 REQUEST_SECONDS = 20.0
+# A watch gets a bookmark each minute, so one this silent was dropped on the way, as by a proxy.
+_SILENT_SECONDS = 150.0
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 
@@ -29,23 +33,34 @@ class ApiError(HarnessError):
 class Api:
     """Make it inside the event loop that will use it."""
 
-    def __init__(self, connection: Connection, session: aiohttp.ClientSession | None = None):
+    def __init__(
+        self,
+        connection: Connection,
+        session: aiohttp.ClientSession | None = None,
+        guard: Guard | None = None,
+    ) -> None:
         self.connection = connection
+        self._guard = guard
         self._session = session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=connection.tls(), limit=0)
         )
 
     def acting_as(self, token: str) -> "Api":
         """Another identity over the same sockets."""
-        other = Connection(self.connection.server, self.connection.ca_file, lambda: token)
-        return Api(other, self._session)
+        return Api(self.connection.with_token(token), self._session, self._guard)
+
+    def guarded_by(self, guard: Guard) -> "Api":
+        return Api(self.connection, self._session, guard)
 
     async def close(self) -> None:
         await self._session.close()
 
     async def find(self, kind: Kind, name: str, namespace: str | None = None) -> Obj | None:
+        return await self.get(kind.path(namespace, name))
+
+    async def get(self, path: str) -> Obj | None:
         try:
-            return await self.request("GET", kind.path(namespace, name))
+            return await self.request("GET", path)
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -91,12 +106,20 @@ class Api:
             answer: Obj = json.loads(await response.read())
             return answer
 
+    async def server_time(self) -> float:
+        """Seconds since the epoch by the server's clock, which ours may be far from."""
+        timeout = aiohttp.ClientTimeout(total=REQUEST_SECONDS)
+        async with self._exchange("GET", "/version", None, None, None, timeout) as response:
+            return parsedate_to_datetime(response.headers["Date"]).timestamp()
+
     @asynccontextmanager
     async def stream(
         self, path: str, query: Mapping[str, str]
     ) -> AsyncIterator[AsyncIterator[Obj]]:
         """Opens a response of one JSON document per line."""
-        timeout = aiohttp.ClientTimeout(total=None, connect=REQUEST_SECONDS)
+        timeout = aiohttp.ClientTimeout(
+            total=None, connect=REQUEST_SECONDS, sock_read=_SILENT_SECONDS
+        )
         async with self._exchange("GET", path, None, query, None, timeout) as response:
             yield _documents(response)
 
@@ -110,31 +133,61 @@ class Api:
         headers: Mapping[str, str] | None,
         timeout: aiohttp.ClientTimeout,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        sent = {
-            "Content-Type": "application/json",
-            "Accept-Encoding": "identity",
-            **(headers or {}),
-        }
-        if token := self.connection.token():
-            sent["Authorization"] = f"Bearer {token.strip()}"
-        data = None if body is None else json.dumps(body).encode()
-        url = self.connection.server + path
+        sent = {"Content-Type": "application/json", **(headers or {})}
+        write = Write(method, path, body, sent["Content-Type"])
         patience = REQUEST_SECONDS
+        while True:
+            async with self.send(write, query, sent, timeout) as response:
+                if response.status < 400:
+                    yield response
+                    return
+                pause = _asked_pause(response)
+                if pause is None or pause > patience:
+                    raise ApiError(response.status, await _refusal(method, path, response))
+            patience -= pause
+            await asyncio.sleep(pause)
+
+    @asynccontextmanager
+    async def send(
+        self,
+        request: Write,
+        query: Mapping[str, str] | None,
+        headers: Mapping[str, str],
+        timeout: aiohttp.ClientTimeout,
+        encoded: bytes | None = None,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Every request passes here. `encoded` is the body, if that must go in another format."""
+        method, path = request.method, request.path
+        guard = self._guard if method != "GET" else None
+        if guard:
+            await guard.permit(request)
+        data = encoded or (None if request.body is None else json.dumps(request.body).encode())
+
+        async def attempt(access: Access) -> aiohttp.ClientResponse:
+            return await self._session.request(
+                method,
+                self.connection.server + path,
+                data=data,
+                params=query,
+                headers={"Accept-Encoding": "identity", **headers, **access.headers},
+                timeout=timeout,
+                **access.options,
+            )
+
         try:
-            while True:
-                async with self._session.request(
-                    method, url, data=data, params=query, headers=sent, timeout=timeout
-                ) as response:
-                    if response.status < 400:
-                        yield response
-                        return
-                    pause = _asked_pause(response)
-                    if pause is None or pause > patience:
-                        raise ApiError(response.status, await _refusal(method, path, response))
-                patience -= pause
-                await asyncio.sleep(pause)
+            response = await attempt(access := await self.connection.access())
+            if response.status == 401 and (fresh := await self.connection.access(access)) != access:
+                response.release()
+                response = await attempt(fresh)
+            async with response:
+                if guard and response.status < 400:
+                    await guard.confirm(request)
+                yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = str(error) or "it timed out"
+            if isinstance(error, aiohttp.ClientHttpProxyError):
+                # Its own text has the proxy's address, password and all.
+                cause = f"the proxy answered {error.status} {error.message}"
             raise ApiError(0, f"the API server did not answer {method} {path}: {cause}") from error
 
 

@@ -3,13 +3,22 @@
 import json
 import os
 import ssl
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 ACCOUNT_DIR = "/var/run/secrets/kubernetes.io/serviceaccount"
 # A pod's program that runs outside a container cannot be given the usual path.
 ACCOUNT_DIR_VARIABLE = "KUBERNETES_SERVICE_ACCOUNT_DIR"
+
+
+@dataclass(frozen=True)
+class Access:
+    """What one request needs: its headers, and further arguments for aiohttp."""
+
+    headers: Mapping[str, str]
+    options: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,14 @@ class Connection:
         host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
         host = f"[{host}]" if ":" in host else host
         return cls(f"https://{host}:{port}", account / "ca.crt", (account / "token").read_text)
+
+    async def access(self, rejected: Access | None = None) -> Access:
+        """`rejected` is what the server has just turned down."""
+        token = self.token()
+        return Access({"Authorization": f"Bearer {token.strip()}"} if token else {})
+
+    def with_token(self, token: str) -> "Connection":
+        return Connection(self.server, self.ca_file, lambda: token)
 
     def tls(self) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=self.ca_file)

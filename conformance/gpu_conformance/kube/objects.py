@@ -101,6 +101,11 @@ def timestamp() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def seconds_of(moment: str) -> float:
+    """One of Kubernetes' timestamps, in seconds since the epoch."""
+    return datetime.fromisoformat(moment).timestamp()
+
+
 def merged(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> Obj:
     """Later layers win; mappings merge key by key, as helm values do."""
     result = dict(base)
@@ -109,3 +114,11 @@ def merged(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> Obj:
             both_mappings = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
             result[key] = merged(result[key], value) if both_mappings else value
     return result
+
+
+def whole_quantity(quantity: str) -> int:
+    """An amount of an extended resource. The API server writes 2000 as `2k`."""
+    number = quantity.rstrip("kKMGi")
+    unit = quantity[len(number) :]
+    power = " kMG".index(unit[:1].replace("K", "k") or " ")
+    return int(float(number) * (1024 if unit.endswith("i") else 1000) ** power)
