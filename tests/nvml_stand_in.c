@@ -4,7 +4,6 @@
  *     MODEL COUNT INSTANCES FAULT
  * MODEL is h100 or t4. INSTANCES is `off`, or how many 1g.10gb instances each GPU starts with.
  * FAULT is none, no-driver, no-permission, lost, pending, busy or confined.
- * As a container runtime would, NVIDIA_VISIBLE_DEVICES=0,1 hides all but so many GPUs.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,14 +66,8 @@ int nvmlSystemGetDriverVersion(char *version, unsigned size) {
 }
 
 int nvmlDeviceGetCount_v2(unsigned *out) {
-    const char *visible = getenv("NVIDIA_VISIBLE_DEVICES");
     if (!sessions) return UNINITIALIZED;
     *out = count;
-    if (visible && strcmp(visible, "all")) {
-        unsigned listed = *visible != 0;
-        for (; *visible; visible++) listed += *visible == ',';
-        if (listed < count) *out = listed;
-    }
     return OK;
 }
 

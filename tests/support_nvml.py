@@ -19,5 +19,4 @@ def stand_in(folder, machine):
     return {
         "LD_LIBRARY_PATH": str(folder),
         "NVML_STAND_IN": str(folder / "machine"),
-        "NVIDIA_VISIBLE_DEVICES": "all",
     }

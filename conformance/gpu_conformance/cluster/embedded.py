@@ -1,6 +1,5 @@
 """The default backend: a real control plane on loopback, with simulated nodes."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -10,6 +9,8 @@ from gpu_conformance.cluster import base, setup
 from gpu_conformance.cluster.baseline import Baseline
 from gpu_conformance.cluster.canary import Canary
 from gpu_conformance.cluster.control_plane import SYSTEM_NODE, ControlPlane
+from gpu_conformance.cluster.scratch import scratch_folder
+from gpu_conformance.cluster.workstation import find_workstation
 from gpu_conformance.kube.api import Api
 from gpu_conformance.kube.blocking import Client
 from gpu_conformance.kube.kinds import CONFIG_MAP, NAMESPACE
@@ -20,28 +21,31 @@ from gpu_conformance.node.machine import (
     machine_patch,
     machine_reference,
 )
-from gpu_conformance.sim.config import Programs, SimulatorConfig
+from gpu_conformance.node.probe import PROBE_LABELS, PROBES
+from gpu_conformance.sim.config import Programs, Rule, SimulatorConfig
 from gpu_conformance.sim.logs import log_file
 from gpu_conformance.tools.children import Child
 
 _SYSTEM = MachineState(SYSTEM_NODE, "ubuntu", "24.04", "6.8.0-60-generic")
+_PROBE = Rule(mode="model", pod_labels=PROBE_LABELS, entry="gpu_conformance.sim.models.probe:run")
 
 
 class Embedded(base.Backend):
     name = "embedded"
-    capabilities = frozenset(
-        {base.INSTALL, base.FAKE_GPUS, base.HOLD_POINTS, base.NODE_LIFECYCLE, base.REBOOT}
-    )
 
-    def __init__(self, programs: Programs, kubernetes_version: str | None = None) -> None:
+    def __init__(
+        self, programs: Programs, kubernetes_version: str | None = None, gpus: str = "fake"
+    ) -> None:
+        self.workstation, self._gpu_trouble = find_workstation(gpus)
+        fakes = {base.FAKE_GPUS, base.HOLD_POINTS, base.NODE_LIFECYCLE, base.REBOOT}
+        self.capabilities = frozenset({base.INSTALL, PROBES, *(() if gpus == "real" else fakes)})
         self.children: list[Child] = []
-        self._programs = programs
+        self._programs = programs.model_copy(update={"rules": [_PROBE, *programs.rules]})
         self._kubernetes_version = kubernetes_version
         self._clean_up = ExitStack()
 
     def start(self, crds: Sequence[Obj], namespaces: Sequence[str]) -> None:
-        scratch = tempfile.TemporaryDirectory(prefix="gpu-conformance-", ignore_cleanup_errors=True)
-        self._folder = Path(self._clean_up.enter_context(scratch))
+        self._folder = self._clean_up.enter_context(scratch_folder())
         plane = ControlPlane(self._folder, self._kubernetes_version)
         self._clean_up.callback(plane.stop)
         self.children, self.kubeconfig = plane.children, plane.kubeconfig
@@ -88,6 +92,9 @@ class Embedded(base.Backend):
     def reboot(self, name: str) -> None:
         patch = machine_patch(boot=time.time_ns())
         self.client.run(self.client.api.patch(CONFIG_MAP, machine_reference(name), patch))
+
+    def facts(self) -> dict[str, str]:
+        return {"this machine's GPU": f"not used: {self._gpu_trouble}"} if self._gpu_trouble else {}
 
     def take_logs(self, destination: Path) -> None:
         setup.take_simulator_logs(log_file(self._folder), destination)

@@ -1,15 +1,61 @@
-"""The fixtures that suites use."""
+"""The fixtures that suites use, and which scenarios a backend leaves out."""
+
+from collections.abc import Generator
+from pathlib import Path
 
 import pytest
 
 from gpu_conformance.cluster import base
+from gpu_conformance.cluster.existing.backend import Existing
+from gpu_conformance.kube.guard import Unavailable
+from gpu_conformance.node.machine import MachineState
+from gpu_conformance.node.probe import PROBES
+from gpu_conformance.paths import bundled
+from gpu_conformance.plugin.backends.existing import OWN_OPTIONS
 from gpu_conformance.plugin.player import PERFORMANCE, STAGE
 from gpu_conformance.plugin.selection import SCENARIO
+from gpu_conformance.scenario.borrowed import BorrowedCluster
 from gpu_conformance.scenario.chart import Chart
 from gpu_conformance.scenario.cluster import Cluster
 from gpu_conformance.scenario.expect import Expect
+from gpu_conformance.scenario.installation import Installation
 from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.scene import Scene
+
+# Scenarios that only repeat, on someone else's cluster, what the other suites show better.
+_FOR_EXISTING = bundled("suites", "existing")
+_FOR_WATCH = _FOR_EXISTING / "test_watched.py"
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    given = [name for name in OWN_OPTIONS if session.config.getoption(f"--{name}")]
+    if given and session.config.option.backend != "existing":
+        raise pytest.UsageError(f"--{given[0]} is for --backend existing")
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    if config.option.watch:
+        return (collection_path.is_file() and collection_path != _FOR_WATCH) or None
+    is_foreign = collection_path == _FOR_EXISTING and config.option.backend != "existing"
+    return is_foreign or collection_path == _FOR_WATCH or None
+
+
+# Inside the player's, which puts a skip on record.
+@pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_runtest_setup")
+def pytest_skip_in_setup() -> Generator[None]:
+    return (yield from _skip_if_unavailable())
+
+
+@pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_runtest_call")
+def pytest_skip_in_call() -> Generator[None]:
+    return (yield from _skip_if_unavailable())
+
+
+def _skip_if_unavailable() -> Generator[None]:
+    try:
+        return (yield)
+    except Unavailable as lack:
+        pytest.skip(str(lack))
 
 
 @pytest.fixture
@@ -17,8 +63,13 @@ def scene(request: pytest.FixtureRequest) -> Scene:
     """Under the other fixtures; not for suites."""
     stash = request.node.stash
     scenario = stash[SCENARIO]
-    implied = {base.FAKE_GPUS} if scenario.topology else set()
-    if lack := stash[STAGE].lacks(scenario.needs | implied):
+    needs = set(scenario.needs)
+    if "cluster" not in request.fixturenames and "installation" in request.fixturenames:
+        # It skips a feature's requirements one by one.
+        needs -= {each.feature for each in scenario.requirements.values()} - {PROBES}
+    elif scenario.topology:
+        needs.add(base.INSTALL if isinstance(stash[STAGE].backend, Existing) else base.FAKE_GPUS)
+    if lack := stash[STAGE].lacks(needs):
         pytest.skip(lack)
     begun: Scene = stash[PERFORMANCE].begin()
     return begun
@@ -27,8 +78,16 @@ def scene(request: pytest.FixtureRequest) -> Scene:
 @pytest.fixture
 def cluster(request: pytest.FixtureRequest, scene: Scene) -> Cluster:
     """The nodes of the scenario's topology."""
-    topology = request.node.stash[SCENARIO].topology
-    return Cluster(scene, topology.machines() if topology else [])
+    if isinstance(scene.backend, Existing):
+        needs_mig = "mig" in request.node.stash[SCENARIO].needs
+        return BorrowedCluster(scene, scene.backend, _machines(request), needs_mig)
+    return Cluster(scene, _machines(request))
+
+
+@pytest.fixture
+def installation(request: pytest.FixtureRequest, scene: Scene) -> Installation:
+    """The operator that the cluster has; for the bundled suites alone."""
+    return Installation(scene, _machines(request), request.node.stash[SCENARIO].requirements)
 
 
 @pytest.fixture
@@ -40,6 +99,8 @@ def operator(scene: Scene, cluster: Cluster) -> Operator:
 @pytest.fixture
 def chart(scene: Scene, cluster: Cluster) -> Chart:
     """The target's chart."""
+    if isinstance(scene.backend, Existing) and not scene.backend.survey.installs:
+        raise Unavailable("needs the chart, but this run did not install the operator")
     return Chart(scene)
 
 
@@ -47,3 +108,8 @@ def chart(scene: Scene, cluster: Cluster) -> Chart:
 def expect(request: pytest.FixtureRequest, scene: Scene) -> Expect:
     """What must be true, under which requirement."""
     return Expect(scene, request.node.stash[SCENARIO].requirements)
+
+
+def _machines(request: pytest.FixtureRequest) -> list[MachineState]:
+    topology = request.node.stash[SCENARIO].topology
+    return list(topology.machines()) if topology else []

@@ -9,6 +9,7 @@ from gpu_conformance.kube.kinds import DAEMON_SET
 from gpu_conformance.kube.objects import name_of
 from gpu_conformance.node.holds import Step
 from gpu_conformance.node.machine import MachineState
+from gpu_conformance.scenario.facts import note_gpus
 from gpu_conformance.scenario.holds import Hold
 from gpu_conformance.scenario.node import Node, is_up
 from gpu_conformance.scenario.rollout import Rollout
@@ -77,4 +78,5 @@ class Cluster:
             return all(n in nodes and is_up(nodes[n]) and world.machine(n) for n in names)
 
         self._scene.await_cluster("the nodes to join", have_joined)
+        note_gpus(self._scene)
         return names

@@ -3,7 +3,9 @@
 import secrets
 from collections.abc import Mapping
 
+from gpu_conformance.cluster.base import HOLD_POINTS
 from gpu_conformance.history.world import World
+from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import CONFIG_MAP
 from gpu_conformance.kube.objects import Obj, key_of
 from gpu_conformance.node.holds import Step, hold_config_map, is_armed, reached_on
@@ -22,6 +24,8 @@ class Hold:
         pod_labels: Mapping[str, str],
         fail: bool = False,
     ) -> None:
+        if HOLD_POINTS not in scene.backend.capabilities:
+            raise Unavailable(f"needs {HOLD_POINTS}, to hold {what}")
         self.what = what
         self._scene = scene
         scene.settle()

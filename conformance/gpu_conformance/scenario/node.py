@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from gpu_conformance.cluster.base import FAKE_GPUS
 from gpu_conformance.dialects.base import DRIVER, MADE_BY_SCENARIO, Partitioning
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import ApiError
+from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import CONFIG_MAP, DAEMON_SET, NODE, POD
 from gpu_conformance.kube.objects import (
     Obj,
@@ -124,6 +126,7 @@ class Node:
             "name": "workload",
             "image": scene.backend.idle_image,
             "resources": {"limits": {scene.dialect.gpu_resource: "1"}},
+            **self._idle_command(),
         }
         pod = {
             "metadata": {
@@ -132,7 +135,7 @@ class Node:
                 "labels": WORKLOAD_LABELS,
             },
             "spec": {
-                "nodeSelector": {"kubernetes.io/hostname": self.name},
+                "nodeSelector": {"kubernetes.io/hostname": self._hostname()},
                 "terminationGracePeriodSeconds": 600,
                 "containers": [container],
             },
@@ -146,6 +149,14 @@ class Node:
                 else f"a pod that asks for a GPU does not start on {self.name}"
             )
         )
+
+    def _idle_command(self) -> Obj:
+        """The idle image of the harness's own clusters needs none."""
+        return {}
+
+    def _hostname(self) -> str:
+        node = self._scene.recorder.world().nodes()[self.name]
+        return labels_of(node).get("kubernetes.io/hostname", self.name)
 
     def _patch(self, text: str, patch: Obj) -> None:
         self._scene.act(text)
@@ -169,6 +180,8 @@ class Node:
 
     def _alter_machine(self, text: str, **fields: Any) -> None:
         scene = self._scene
+        if FAKE_GPUS not in scene.backend.capabilities:
+            raise Unavailable(f"needs {FAKE_GPUS}, to {text}")
         scene.act(text)
         patch = scene.api.patch(CONFIG_MAP, machine_reference(self.name), machine_patch(**fields))
         scene.write(CONFIG_MAP, patch)

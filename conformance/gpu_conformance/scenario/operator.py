@@ -6,10 +6,12 @@ from typing import Any
 from gpu_conformance.checks import claims, operands
 from gpu_conformance.dialects.base import Settings
 from gpu_conformance.history.world import World
+from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import DEPLOYMENT, POD
 from gpu_conformance.kube.objects import Obj, has_labels, is_ready, merged, name_of, uid_of
 from gpu_conformance.scenario.driver import Driver
 from gpu_conformance.scenario.scene import Blocked, Scene
+from gpu_conformance.target.installed import InstalledTarget
 from gpu_conformance.tools.commands import CommandFailed
 
 
@@ -23,6 +25,9 @@ class Operator:
     def install(self, **settings: Any) -> None:
         """Installs the chart with the user's values, and these `Settings` on top of them."""
         scene, target = self._scene, self._scene.target
+        if isinstance(target, InstalledTarget):
+            self._adopt(Settings(**settings))
+            return
         self._settings = Settings(**{"driver_version": self.old_version, **settings})
         values = merged(target.values, scene.dialect.values(self._settings))
         scene.act("helm install")
@@ -79,6 +84,18 @@ class Operator:
         for pod in victims:
             scene.delete(POD, pod, gracePeriodSeconds=0)
         self._await_process(after=set(map(uid_of, victims)))
+
+    def _adopt(self, settings: Settings) -> None:
+        """An operator that is there already serves if it is set up as asked, and is healthy."""
+        scene = self._scene
+        policy = scene.dialect.policy(scene.recorder.world()) or {}
+        if settings.driver_pools or merged(policy, scene.dialect.policy_patch(settings)) != policy:
+            asked = ", ".join(k for k, v in vars(settings).items() if v != getattr(Settings(), k))
+            raise Unavailable(
+                f"would set {asked} in the cluster-wide {scene.dialect.policy_kind.name}, "
+                "which this run did not install"
+            )
+        scene.given((claims.counts_are_right(), claims.no_upgrade_under_way()), "step")
 
     def _scale(self, replicas: int) -> None:
         patch = {"spec": {"replicas": replicas}}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gpu_conformance.checks.plan import PlannedScenario
 from gpu_conformance.cluster.base import Backend
+from gpu_conformance.cluster.existing.backend import Existing
 from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.history.entries import Header, History
 from gpu_conformance.history.recorder import Recorder
@@ -25,6 +26,10 @@ class Stage:
 
     def lacks(self, needs: set[str]) -> str | None:
         if missing := sorted(needs - self.backend.capabilities - self.target.offers()):
+            options = self.backend.options if isinstance(self.backend, Existing) else {}
+            if options.keys() >= set(missing):
+                advice = " and ".join(options[each] for each in missing)
+                return f"needs {', '.join(missing)}: give {advice}"
             return f"needs {', '.join(missing)}, which this backend, target or its values lack"
         return None
 
@@ -44,7 +49,8 @@ class Stage:
         kinds = [dialect.policy_kind]
         if "driver-pools" in self.target.offers():
             kinds.append(dialect.driver_kind)
-        recorder.follow(backend.client, kinds, backend.audit_log)
+        scope = backend.scope if isinstance(backend, Existing) else None
+        recorder.follow(backend.client, kinds, backend.audit_log, scope)
         version = backend.client.run(backend.client.api.request("GET", "/version"))["gitVersion"]
         facts = {"backend": backend.name, "kubernetes": version, **backend.facts()}
         recorder.add("note", name="cluster", value=facts)
@@ -75,7 +81,9 @@ class Performance:
         self.is_over = False
         self._stage = stage
         self._scene: Scene | None = None
-        header = Header(scenario.name, stage.target.file.dialect, time.time())
+        # Someone else's cluster may keep its kinds in several stores.
+        ordered = not isinstance(stage.backend, Existing)
+        header = Header(scenario.name, stage.target.file.dialect, time.time(), ordered)
         self._recorder = Recorder(scenario.path(stage.evidence), header)
 
     def begin(self) -> Scene:

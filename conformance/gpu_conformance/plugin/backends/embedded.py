@@ -10,12 +10,16 @@ from gpu_conformance.cluster.embedded import Embedded
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.tools import prefetch
 
-REPEATED: tuple[str, ...] = ()
+REPEATED = ("gpus",)
 _MOST_WORKERS = 4
 
 
 def add_options(group: pytest.OptionGroup) -> None:
-    """It has none of its own."""
+    group.addoption(
+        "--gpus",
+        choices=("auto", "fake", "real"),
+        help="auto (the default) uses real GPUs where there are some; real insists on them",
+    )
 
 
 def default_workers(config: pytest.Config) -> int:
@@ -27,4 +31,4 @@ def make_backend(config: pytest.Config, target: Target) -> Backend:
     version = config.option.kubernetes_version
     prefetch(control_plane.PROGRAMS, version)
     prefetch(("kubectl", "kustomize"))
-    return Embedded(target.programs(), version)
+    return Embedded(target.programs(), version, config.option.gpus or "auto")

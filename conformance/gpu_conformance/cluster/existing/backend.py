@@ -1,0 +1,183 @@
+"""The `existing` backend. Scenarios get only a fenced client, and helm only the gateway."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_conformance.cluster import base, setup
+from gpu_conformance.cluster.baseline import Baseline
+from gpu_conformance.cluster.existing.fence import Fence, ProbesOnly, ReadOnly
+from gpu_conformance.cluster.existing.fields import CORDONED, fields_of
+from gpu_conformance.cluster.existing.gateway import Gateway
+from gpu_conformance.cluster.existing.journal import Changes, Journal, Pristine
+from gpu_conformance.cluster.existing.pulse import Pulse
+from gpu_conformance.cluster.existing.survey import Survey
+from gpu_conformance.cluster.existing.tenancy import Tenancy
+from gpu_conformance.cluster.existing.undo import Undo
+from gpu_conformance.cluster.scratch import scratch_folder
+from gpu_conformance.dialects.live import live
+from gpu_conformance.errors import HarnessError
+from gpu_conformance.history.scope import Scope
+from gpu_conformance.kube.blocking import Client
+from gpu_conformance.kube.connection import Connection
+from gpu_conformance.kube.guard import Unavailable
+from gpu_conformance.kube.kinds import NODE, POD
+from gpu_conformance.kube.objects import Obj, dig, name_of, uid_of
+from gpu_conformance.node.machine import NFD, MachineState
+from gpu_conformance.node.probe import PROBES, RUN_NAMESPACE
+from gpu_conformance.tools import commands
+
+REAL_UPGRADES = "driver-versions"
+# Feature labels may take two minutes to follow the hardware, and a real driver ten to start.
+_READING_SLOWNESS, _DISRUPTIVE_SLOWNESS = 4.0, 20.0
+
+
+@dataclass(frozen=True)
+class Permission:
+    probes: bool = False
+    disruptive: bool = False
+    # With `{node}` for the node's name.
+    reboot_command: Sequence[str] = ()
+    real_upgrades: bool = False
+
+
+class Existing(base.Backend):
+    name = "existing"
+
+    def __init__(
+        self,
+        connection: Connection,
+        survey: Survey,
+        permission: Permission,
+        usable: Sequence[str],
+        dialect_name: str,
+        probe_image: str,
+    ) -> None:
+        self.survey = survey
+        # The GPU nodes that scenarios may borrow and probe.
+        self.usable = list(usable)
+        self.idle_image = probe_image
+        self.slowness = _DISRUPTIVE_SLOWNESS if permission.disruptive else _READING_SLOWNESS
+        granted = {
+            PROBES: (permission.probes, "--allow-probes"),
+            base.INSTALL: (permission.disruptive, "--allow-disruptive"),
+            base.REBOOT: (bool(permission.reboot_command), "--reboot-command"),
+            REAL_UPGRADES: (permission.real_upgrades, "--driver-versions"),
+        }
+        self.capabilities = frozenset(name for name, (given, _) in granted.items() if given)
+        # The option that brings each capability.
+        self.options = {name: option for name, (_, option) in granted.items()}
+        self._connection = connection
+        self._permission = permission
+        self._dialect_name = dialect_name
+        self._clean_up = ExitStack()
+        self._journal: Journal | None = None
+        self._gateway: Gateway | None = None
+
+    def start(self, crds: Sequence[Obj], namespaces: Sequence[str]) -> None:
+        self.client = Client(self._connection)
+        self._clean_up.callback(self.client.close)
+        self._unfenced = self.client.api
+        self.client.api = self._unfenced.guarded_by(ReadOnly())
+        self.canary = self._pulse = Pulse(self.client.api, self.check_alive)
+        self.client.run(self._pulse.find_leaders())
+        self.scope = Scope([self.survey.namespace])
+        if self._permission.probes:
+            self._tenancy = Tenancy(self._unfenced)
+            self._clean_up.callback(self._move_out)
+            self.client.run(self._tenancy.move_in())
+            self.client.api = self._unfenced.guarded_by(ProbesOnly(self.survey, self._tenancy))
+            self.scope = Scope([self.survey.namespace, RUN_NAMESPACE])
+        if self._permission.disruptive:
+            journal = Journal(self._unfenced, Changes(dialect=self._dialect_name))
+            self.client.run(journal.open())
+            self._journal = journal
+            fence = Fence(self.survey, self._tenancy, self._unfenced, journal)
+            self.client.api = self._unfenced.guarded_by(fence)
+            if self.survey.installs:
+                self._prepare_to_install(fence, journal, crds, namespaces)
+
+    def stop(self) -> None:
+        """Raises HarnessError if something could not be undone."""
+        self._clean_up.close()
+
+    def reset(self) -> None:
+        self.client.run(self._undo(lasting_too=False))
+        if self.survey.installs:
+            nodes = filter(
+                live(self.survey.dialect).has_gpu, self.client.run(self._unfenced.list(NODE))
+            )
+            if joined := sorted(set(map(name_of, nodes)) - self.survey.selected):
+                raise HarnessError(f"the GPU node {joined[0]} has joined, and is not selected")
+
+    def check_alive(self) -> None:
+        if self._gateway and (trouble := self._gateway.trouble):
+            self._gateway.trouble = None
+            raise trouble
+
+    def add_node(self, machine: MachineState) -> str:
+        raise Unavailable(f"needs {base.NODE_LIFECYCLE}: it would add a node")
+
+    def remove_node(self, name: str) -> None:
+        raise Unavailable(f"needs {base.NODE_LIFECYCLE}: it would remove a node")
+
+    def reboot(self, name: str) -> None:
+        if not self._permission.reboot_command or name not in self.survey.selected:
+            raise Unavailable(f"needs {base.REBOOT} of {name}: give --reboot-command")
+        self.client.run(self._tenancy.check_held())
+        commands.run([word.replace("{node}", name) for word in self._permission.reboot_command])
+
+    def take_logs(self, destination: Path) -> None:
+        """A production cluster's logs stay in it."""
+
+    def facts(self) -> dict[str, str]:
+        allowed = self._permission
+        mode = "disruptive" if allowed.disruptive else "probes" if allowed.probes else "read-only"
+        origin = "installed by this run" if self.survey.installs else "found"
+        return {
+            "mode": mode,
+            "operator": f"{origin} in {self.survey.namespace}",
+            "health": ", ".join(["/readyz", *(f"the lease of {n}" for n in self._pulse.leaders)]),
+            **({"selected nodes": ", ".join(self.usable)} if allowed.probes else {}),
+        }
+
+    def _prepare_to_install(
+        self, fence: Fence, journal: Journal, crds: Sequence[Obj], namespaces: Sequence[str]
+    ) -> None:
+        run, api = self.client.run, self.client.api
+        vendor = live(self.survey.dialect).prefix
+        for node in run(api.list(NODE)):
+            if name_of(node) in self.survey.selected:
+                fields = {
+                    k: v
+                    for k, v in fields_of(node).items()
+                    if vendor in k or NFD in k or k == CORDONED
+                }
+                resources = list(dig(node, "status", "capacity", default={}))
+                pristine = Pristine(uid=uid_of(node), fields=fields, resources=resources)
+                journal.changes.pristine[NODE.path(name=name_of(node))] = pristine
+        run(journal.save())
+        fence.lasting = True
+        run(setup.make_namespaces(api, namespaces, self.check_alive))
+        run(setup.install_crds(api, crds, self.check_alive))
+        fence.lasting = False
+        self.scope = Scope([*namespaces, RUN_NAMESPACE, "default"], own=[*namespaces, ""])
+        self.baseline = Baseline(api)
+        run(self.baseline.take())
+        self._gateway = gateway = Gateway(api, self._unfenced)
+        self.kubeconfig = run(gateway.open(self._clean_up.enter_context(scratch_folder())))
+        self._clean_up.callback(lambda: run(gateway.close()))
+
+    def _move_out(self) -> None:
+        if self._tenancy.has_moved_in:
+            self.client.run(self._undo(lasting_too=True))
+            self.client.run(self._tenancy.move_out())
+
+    async def _undo(self, lasting_too: bool) -> None:
+        if self._permission.probes:
+            await self._tenancy.check_held()
+            for pod in await self._unfenced.list(POD, RUN_NAMESPACE):
+                await self._unfenced.delete(POD, pod)
+        if self._journal:
+            await Undo(self._unfenced, self._journal).run(lasting_too)

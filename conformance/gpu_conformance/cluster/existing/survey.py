@@ -1,0 +1,101 @@
+"""A first look at the cluster, which only reads: its operator, and the nodes that may be used."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from gpu_conformance.dialects.base import Dialect
+from gpu_conformance.dialects.live import live
+from gpu_conformance.errors import InputError
+from gpu_conformance.history.entries import Entry
+from gpu_conformance.history.world import World
+from gpu_conformance.kube.api import Api, ApiError
+from gpu_conformance.kube.kinds import DAEMON_SET, DEPLOYMENT, NODE, POD, Kind
+from gpu_conformance.kube.objects import Obj, labels_of, name_of, namespace_of
+from gpu_conformance.node.probe import is_fake
+
+
+@dataclass
+class Survey:
+    dialect: Dialect
+    nodes: list[Obj]
+    # Fixed now, so that no label that a scenario sets can widen it.
+    selected: frozenset[str]
+    # None where there is no operator yet.
+    policy: Obj | None
+    deployment: Obj | None
+    serves_drivers: bool
+    # The operator's.
+    namespace: str
+
+    @property
+    def installs(self) -> bool:
+        return self.policy is None
+
+    def node_at(self, hostname: str | None) -> str:
+        """The one node with this hostname label; empty if there is none, or several."""
+        found = [
+            n for n in self.nodes if labels_of(n).get("kubernetes.io/hostname", "") == hostname
+        ]
+        return name_of(found[0]) if len(found) == 1 else ""
+
+    def gpu_nodes(self) -> list[Obj]:
+        return list(filter(live(self.dialect).has_gpu, self.nodes))
+
+    def usable(self, gpus: str) -> list[str]:
+        """The selected GPU nodes of the sort that `--gpus` asks for."""
+        nodes = [node for node in self.gpu_nodes() if name_of(node) in self.selected]
+        fake = [name_of(node) for node in nodes if is_fake(node)]
+        real = [name_of(node) for node in nodes if not is_fake(node)]
+        chosen = {"auto": real or fake, "real": real, "fake": fake}[gpus]
+        if not chosen:
+            raise InputError(
+                f"--gpus {gpus}: none of the {len(self.selected)} selected nodes has such a GPU"
+                if nodes
+                else "no selected node has the PCI label by which Node Feature Discovery marks GPUs"
+            )
+        return chosen
+
+
+async def take_survey(
+    api: Api, dialect: Dialect, deployment_name: str, namespace: str, selector: str | None
+) -> Survey:
+    with _as_input_error():
+        nodes = selected = await api.list(NODE)
+        if selector:
+            selected = await api.list(NODE, labelSelector=selector)
+            if not selected:
+                raise InputError(f"--node-selector {selector} matches no node")
+        world = World()
+        for each in await _list_if_served(api, dialect.policy_kind) or ():
+            world.apply(Entry(0, 0, 0, "object", {"object": each, "gone": False}))
+        policy = dialect.policy(world)
+        reported = live(dialect).operand_namespace(policy) if policy else None
+        named = f"metadata.name={deployment_name}"
+        deployment = next(iter(await api.list(DEPLOYMENT, reported, fieldSelector=named)), None)
+        namespace = reported or (namespace_of(deployment) if deployment else namespace)
+        for kind in (POD, DAEMON_SET):
+            await api.list(kind, namespace, limit="1")
+        serves_drivers = await _list_if_served(api, dialect.driver_kind) is not None
+    names = frozenset(map(name_of, selected))
+    return Survey(dialect, nodes, names, policy, deployment, serves_drivers, namespace)
+
+
+async def _list_if_served(api: Api, kind: Kind) -> list[Obj] | None:
+    try:
+        return await api.list(kind)
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return None
+
+
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        advice = ". The rights that a run needs are in ci/in-cluster/rbac.yaml" * (
+            error.status == 403
+        )
+        raise InputError(f"cannot read the cluster: {error}{advice}") from None
