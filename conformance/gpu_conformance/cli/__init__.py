@@ -1,5 +1,6 @@
 """The `gpu-conformance` command. Each subcommand is imported only when it is called."""
 
+import difflib
 import importlib
 import os
 import sys
@@ -10,16 +11,25 @@ from gpu_conformance.errors import HarnessError, InputError
 _INTERRUPTED = 2
 _BAD_INPUT = 4
 
-# `cli/NAME.py` has a function of the same name.
+# `cli/NAME.py` has a function of the same name, unless `_ELSEWHERE` says otherwise.
 _COMMANDS = {
     "run": "Play the suites, and judge the operator. Takes the options of `pytest suites/`.",
-    "judge": "Judge a report's evidence again, with no cluster.",
     "watch": "Record a real upgrade or repartition, then judge it. Takes the options of `run`.",
+    "up": "Keep a cluster with fake GPUs and the operator running, until Ctrl-C.",
+    "list": "List the requirements.",
+    "explain": "Say what a requirement claims, on what ground, and how it is tested.",
+    "judge": "Judge a report's evidence again, with no cluster.",
+    "compare": "Show what regressed and what was fixed between two reports.",
+    "certify": "Play the suites, say which profiles they certify, and write one zip file.",
+    "verify": "Check a bundle's hashes, and judge its evidence again.",
+    "doctor": "Say what each backend needs and lacks here, with the remedy.",
+    "fetch": "Download every program that a run may need into the cache.",
     "clean": "Undo what a killed run left behind.",
     "selftest": "Show that every requirement fails on a planted defect.",
 }
+_ELSEWHERE = {"list": "catalogue:list_requirements", "explain": "catalogue:explain"}
 # Their options are pytest's to parse.
-_TAKE_RAW_ARGUMENTS = ("run", "watch")
+_TAKE_RAW_ARGUMENTS = ("run", "watch", "up", "certify")
 
 
 def main() -> None:
@@ -39,7 +49,11 @@ def main() -> None:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    if arguments and (name := arguments[0]) in _TAKE_RAW_ARGUMENTS:
+    name = arguments[0] if arguments else "--help"
+    if name not in _COMMANDS and not name.startswith("-"):
+        close = difflib.get_close_matches(name, _COMMANDS) or _COMMANDS
+        raise InputError(f"no command '{name}'; try {', '.join(close)}")
+    if name in _TAKE_RAW_ARGUMENTS:
         command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
         return int(command(*arguments[1:]))
 
@@ -47,7 +61,8 @@ def _dispatch(arguments: list[str]) -> int:
 
     app = App(name="gpu-conformance", help="Multi-node conformance tests for GPU operators.")
     for order, (name, summary) in enumerate(_COMMANDS.items()):
-        app.command(f"{__name__}.{name}:{name}", name=name, help=summary, sort_key=order)
+        where = _ELSEWHERE.get(name, f"{name}:{name}")
+        app.command(f"{__name__}.{where}", name=name, help=summary, sort_key=order)
     try:
         return int(app(arguments, exit_on_error=False) or 0)
     except CycloptsError:

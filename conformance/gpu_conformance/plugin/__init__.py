@@ -1,4 +1,7 @@
-"""The pytest plugin. Load it with `-p gpu_conformance.plugin`, or in `pytest_plugins`."""
+"""The pytest plugin. Load it with `-p gpu_conformance.plugin`, or in `pytest_plugins`.
+
+PYTEST_DONT_REWRITE: it has no asserts, and commands import it before pytest does.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +12,7 @@ from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.plugin import backends, fixtures, options
 from gpu_conformance.plugin.controller import Controller
 from gpu_conformance.plugin.interrupts import Interrupts
+from gpu_conformance.plugin.pause import Pause
 from gpu_conformance.plugin.player import Player
 from gpu_conformance.plugin.progress import Progress
 from gpu_conformance.plugin.run import Run
@@ -35,6 +39,10 @@ def pytest_configure(config: pytest.Config) -> None:
     with _as_usage_error():
         run = Run(config)
         plugins = [Selection(run), Player(run), fixtures]
+        if config.option.pause_on_failure:
+            if config.getoption("numprocesses", None):
+                raise InputError("--pause-on-failure needs the terminal: leave out -n")
+            plugins.append(Pause(run))
         if not config.option.collectonly:
             plugins.append(Interrupts(config))
         if not is_worker and not config.option.collectonly:
@@ -45,9 +53,9 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(plugin)
 
 
-@pytest.hookimpl(optionalhook=True)
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int:
-    return backends.chosen(config).default_workers(config)
+    return 0 if config.option.pause_on_failure else backends.chosen(config).default_workers(config)
 
 
 @contextmanager

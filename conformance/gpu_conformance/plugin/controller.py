@@ -16,6 +16,7 @@ from gpu_conformance.report.scrub import Scrubber
 from gpu_conformance.report.secrets import Secrets
 from gpu_conformance.report.writers import write_reports
 
+OUTCOME = pytest.StashKey[Outcome]()
 _DECIDED_BY_TESTS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 
@@ -60,7 +61,7 @@ class Controller:
         if not Plan.exists(self._run.evidence):
             return
         self._scrubber.folder(self._run.evidence)
-        self._outcome = Outcome.of(self._run.evidence)
+        self._outcome = session.config.stash[OUTCOME] = Outcome.of(self._run.evidence)
         write_reports(self._outcome, self._run.report_dir)
         if session.exitstatus in _DECIDED_BY_TESTS:
             session.exitstatus = self._outcome.exit_status() or int(self._other_test_failed)

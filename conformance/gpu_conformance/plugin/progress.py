@@ -23,7 +23,7 @@ class Progress:
         self._line_is_open = False
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._tick, daemon=True)
-        if config.option.verbose >= 0 and not config.getoption("--pause-on-failure", False):
+        if config.option.verbose >= 0 and not config.option.pause_on_failure:
             self._thread.start()
         config.add_cleanup(self._stop)
 

@@ -1,5 +1,6 @@
 """`evidence/run.json`: what was tested, and how. A field added later has a default."""
 
+import json
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -99,11 +100,13 @@ class RunFacts(BaseModel):
     @classmethod
     def read(cls, evidence: Path) -> "RunFacts":
         try:
-            return cls.model_validate_json((evidence / _FILE).read_bytes())
+            return cls.model_validate(json.loads((evidence / _FILE).read_bytes()))
         except OSError as error:
             raise InputError(f"{evidence} is no evidence folder: {error}") from error
         except ValidationError as error:
             raise InputError(f"{evidence / _FILE} {damage(error)}") from error
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{evidence / _FILE} is damaged: {error}") from error
 
 
 def damage(error: ValidationError) -> str:

@@ -52,6 +52,8 @@ class Scrubber:
         *prefix, text = line.removesuffix("\n").split(" ", 2)
         source = prefix[-1] if prefix else ""
         if source in self._in_key and _KEY_BODY.fullmatch(text.strip()):
+            if text.strip().startswith("-----END"):
+                self._in_key.discard(source)
             text = HIDDEN
         elif _KEY_BEGINS.search(text):
             self._in_key.add(source)

@@ -30,7 +30,7 @@ _Look = tuple[str, Tone]
 
 _MOST_NODES = 250
 _MOST_STRETCHES = 300
-_LEAD_IN = 0.06
+_LEAD_IN = 0.02
 _NODE_TRACKS = ("driver", "operands", "product", "node")
 
 

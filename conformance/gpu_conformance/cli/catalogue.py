@@ -1,0 +1,123 @@
+"""`list` and `explain`, and the same catalogue as a page of the docs."""
+
+import difflib
+import json as json_format
+import textwrap
+from collections.abc import Collection, Iterator
+from dataclasses import asdict
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from gpu_conformance.checks.catalogue import Requirement, catalogue
+from gpu_conformance.errors import InputError
+from gpu_conformance.report.certification.release import Release
+from gpu_conformance.report.facts import harness_version
+from gpu_conformance.report.markdown import table
+
+_Flag = Annotated[bool, Parameter(negative=())]
+_Many = Annotated[tuple[str, ...], Parameter(negative=())]
+
+
+def list_requirements(
+    *ids: str,
+    suite: _Many = (),
+    level: Literal["MUST", "SHOULD"] | None = None,
+    json: _Flag = False,
+) -> None:
+    """List the requirements.
+
+    Parameters
+    ----------
+    ids
+        Only these.
+    suite
+        Only those of this suite (repeatable).
+    level
+        Only those of this level.
+    json
+        Print all their fields as JSON.
+    """
+    named = [_find(id_) for id_ in ids]
+    for name in suite:
+        _check_known("suite", name, {each.suite for each in catalogue().values()})
+    chosen = [
+        each
+        for each in catalogue().values()
+        if (each in named or each.suite in suite or not (ids or suite))
+        and level in (None, each.level)
+    ]
+    if json:
+        print(json_format.dumps([asdict(each) for each in chosen], indent=1))
+        return
+    id_width = max((len(each.id) for each in chosen), default=0)
+    suite_width = max((len(each.suite) for each in chosen), default=0)
+    for each in chosen:
+        print(f"{each.id:{id_width}}  {each.level:6}  {each.suite:{suite_width}}  {each.claim}")
+
+
+def explain(id: str, /) -> None:
+    """Say what a requirement claims, on what ground, and how it is tested.
+
+    Parameters
+    ----------
+    id
+        Such as UPG-002. `list` gives them all.
+    """
+    requirement, release = _find(id), Release.named(harness_version())
+    scenarios = [name for name, s in release.scenarios.items() if requirement.id in s.requirements]
+    judged = " or ".join(requirement.judges)
+    rows = {
+        "claim": requirement.claim,
+        "ground": requirement.ground,
+        "certifies": _certifies(requirement, release) or "nothing",
+        "modelled": f"when a model stands in for {judged}" if judged else "never",
+    }
+    print(f"{requirement.id} ({requirement.level}, {requirement.suite})")
+    for label, text in rows.items():
+        print(textwrap.fill(text, 100, initial_indent=f"{label:11}", subsequent_indent=" " * 11))
+    print(f"{'scenarios':11}" + f"\n{'':11}".join(scenarios))
+    print(f"{'run':11}gpu-conformance run --requirement {requirement.id}")
+
+
+def page(release: Release) -> str:
+    return "\n\n".join(_blocks(release)) + "\n"
+
+
+def _blocks(release: Release) -> Iterator[str]:
+    yield "# Requirements"
+    yield (
+        "This page is generated from `conformance/gpu_conformance/checks/requirements/` by "
+        "`python -m gpu_conformance.cli.regenerate`. `gpu-conformance list` and "
+        "`gpu-conformance explain ID` print the same."
+    )
+    yield (
+        "The last column gives the [profile and the grades](certification.md) whose certificate "
+        "demands the requirement. A SHOULD fails a run like a MUST, but no certificate demands it."
+    )
+    for suite in dict.fromkeys(each.suite for each in catalogue().values()):
+        yield f"## {suite}"
+        rows = (
+            (each.id, each.level, each.claim, each.ground, _certifies(each, release))
+            for each in catalogue().values()
+            if each.suite == suite
+        )
+        # The catalogue's backticks are meant as Markdown.
+        yield table(("Id", "Level", "Claim", "Ground", "Certifies"), rows).replace("\\`", "`")
+
+
+def _certifies(requirement: Requirement, release: Release) -> str:
+    known = release.requirements.get(requirement.id)
+    return f"{known.profile} ({', '.join(known.grades)})" if known and known.grades else ""
+
+
+def _find(id_: str) -> Requirement:
+    _check_known("requirement", id_.upper(), catalogue())
+    return catalogue()[id_.upper()]
+
+
+def _check_known(what: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        close = difflib.get_close_matches(name, known)
+        remedy = f"try {', '.join(close)}" if close else "`gpu-conformance list` gives them all"
+        raise InputError(f"no {what} '{name}'; {remedy}")

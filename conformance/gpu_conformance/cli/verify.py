@@ -1,0 +1,43 @@
+"""`verify`: checking a bundle, with no cluster."""
+
+import tempfile
+from pathlib import Path
+
+from gpu_conformance.report import folder
+from gpu_conformance.report.certification.bundle import sha256
+from gpu_conformance.report.certification.verification import verify_bundle
+from gpu_conformance.report.text import one_line
+from gpu_conformance.report.writers import write_reports
+
+_MOST_PROBLEMS = 30
+_LIMITS = (
+    "This shows that the verdicts follow from the evidence in the bundle. It cannot show that\n"
+    "the evidence was recorded and not made up, which software really ran, or who ran it."
+)
+
+
+def verify(bundle: Path, /, *, report_dir: Path | None = None) -> int:
+    """Check a bundle's hashes, and judge its evidence again.
+
+    Parameters
+    ----------
+    bundle
+        The zip file that `certify` wrote.
+    report_dir
+        Also write the reports that its evidence gives, for reading.
+    """
+    with tempfile.TemporaryDirectory(prefix="gpu-conformance-") as scratch:
+        found = verify_bundle(bundle, Path(scratch))
+        if report_dir and found.outcome:
+            destination = folder.prepare_copy(found.outcome.evidence, report_dir)
+            write_reports(found.outcome, destination)
+            print(f"report: {one_line(str(destination / 'report.html'))}")
+    print(f"bundle: {one_line(str(bundle))}, sha256:{sha256(bundle)}")
+    if found.problems or not found.certificate:
+        print("does not verify:", *found.problems[:_MOST_PROBLEMS], sep="\n    ")
+        if len(found.problems) > _MOST_PROBLEMS:
+            print(f"    and {len(found.problems) - _MOST_PROBLEMS} more")
+        return 1
+    print(*found.certificate.lines(), _LIMITS, sep="\n")
+    print("verified: certified" if found.certificate.certified else "intact, but not certified")
+    return int(not found.certificate.certified)

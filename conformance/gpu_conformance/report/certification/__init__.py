@@ -1,0 +1,1 @@
+"""Profiles, the bundle that `certify` writes, and what `verify` holds against it."""

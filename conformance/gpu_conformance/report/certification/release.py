@@ -1,0 +1,101 @@
+"""What each release of the harness knows of its own suites: `releases/VERSION.json`.
+
+A bundle is held against the file of the release that made it, never against its own plan. So a
+released version's file never changes. `python -m gpu_conformance.cli.regenerate` writes it.
+"""
+
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from gpu_conformance.errors import InputError
+from gpu_conformance.history.entries import History
+from gpu_conformance.report.document import Grade
+
+CORE = "core"
+FOLDER = Path(__file__).with_name("releases")
+
+# How many holds a rollout has is up to the operator.
+Count = int | Literal["one per hold"]
+
+
+class KnownRequirement(BaseModel):
+    profile: str
+    grades: list[Grade]
+
+
+class KnownScenario(BaseModel):
+    requirements: list[str]
+    # It is played only for a target that declares them all.
+    features: list[str]
+    grades: list[Grade]
+    # A hash of its file's `expect` calls, which shows when `expectations` is out of date.
+    source: str
+    # By "requirement mode checker".
+    expectations: dict[str, Count]
+
+    def missing_from(self, history: History) -> list[str]:
+        found, holds = _expectations(history), _holds(history)
+        wanted = {
+            key: count if isinstance(count, int) else max(holds, 1)
+            for key, count in self.expectations.items()
+        }
+        return [key for key, count in wanted.items() if found[key] < count]
+
+
+class Release(BaseModel):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    # The MUST requirements.
+    requirements: dict[str, KnownRequirement] = {}
+    scenarios: dict[str, KnownScenario] = {}
+
+    @classmethod
+    def named(cls, version: str) -> "Release":
+        files = {path.stem: path for path in sorted(FOLDER.glob("*.json"))}
+        if version not in files:
+            raise InputError(
+                f"this harness knows the suites of {', '.join(files)}, and not those of "
+                f"{version}: upgrade gpu-operator-conformance"
+            )
+        return cls.model_validate_json(files[version].read_bytes())
+
+    def profiles(self) -> list[str]:
+        return list(dict.fromkeys([CORE, *(each.profile for each in self.requirements.values())]))
+
+    def profile_of(self, requirement: str) -> str | None:
+        return self.requirements[requirement].profile if requirement in self.requirements else None
+
+    def demands(self, profile: str, grade: Grade, features: list[str]) -> dict[str, list[str]]:
+        """The requirements of a profile, each with the scenarios that must bear it out."""
+        playable = {
+            name: scenario
+            for name, scenario in self.scenarios.items()
+            if grade in scenario.grades and set(scenario.features) <= {*features, profile}
+        }
+        demands = {
+            id_: [name for name, scenario in playable.items() if id_ in scenario.requirements]
+            for id_, each in self.requirements.items()
+            if each.profile == profile and grade in each.grades
+        }
+        return {id_: scenarios for id_, scenarios in demands.items() if scenarios}
+
+
+def expectations_to_demand(history: History) -> dict[str, Count]:
+    """From a history in which the scenario was played in full."""
+    holds = _holds(history)
+    return {
+        key: "one per hold" if count == holds > 1 else count
+        for key, count in sorted(_expectations(history).items())
+    }
+
+
+def _expectations(history: History) -> Counter[str]:
+    """The same one twice counts once."""
+    distinct = {repr(each): each for each in history.expectations()}.values()
+    return Counter(f"{each.requirement} {each.mode} {each.checker}" for each in distinct)
+
+
+def _holds(history: History) -> int:
+    return sum(entry.data["text"].startswith("hold ") for entry in history.of_type("action"))

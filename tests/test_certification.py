@@ -1,0 +1,254 @@
+import json
+import random
+import zipfile
+
+import pytest
+
+from gpu_conformance.checks.catalogue import catalogue
+from gpu_conformance.cli.certify import certify
+from gpu_conformance.cli.verify import verify
+from gpu_conformance.errors import InputError
+from gpu_conformance.report.certification import bundle, release
+from gpu_conformance.report.certification.certificate import assess
+from gpu_conformance.report.certification.release import CORE, Release
+from gpu_conformance.report.certification.verification import verify_bundle
+from gpu_conformance.report.facts import harness_version
+from support_reports import DATA, INVALID_PROFILE, RENDERING, UPGRADE, Stored
+from support_runs import command
+
+PRESENT = Release.named(harness_version())
+EARLIER = Release.model_validate_json((DATA / "releases/0.0.1.json").read_bytes())
+
+
+@pytest.fixture
+def passing(tmp_path, monkeypatch):
+    monkeypatch.setattr(release, "FOLDER", DATA / "releases")
+    return Stored("passing", tmp_path)
+
+
+def reasons(stored, *asked):
+    certificate = assess(stored.write(), EARLIER, asked)
+    assert not certificate.certified
+    return "\n".join(certificate.lines())
+
+
+def forge(stored):
+    """Packs the altered folder under the original certificate, with every hash made anew."""
+    manifest = bundle.Manifest.model_validate_json(stored.text("manifest.json"))
+    bundle.write(stored.folder, manifest.certificate, stored.folder / "forged.zip")
+    return stored.folder / "forged.zip"
+
+
+def problems(path, tmp_path):
+    scratch = tmp_path / "deep" / "scratch"
+    scratch.mkdir(parents=True)
+    return "\n".join(verify_bundle(path, scratch).problems)
+
+
+def leave_out(stored, scenario):
+    def change(plan):
+        plan["scenarios"] = [each for each in plan["scenarios"] if each["name"] != scenario]
+
+    stored.edit_json("evidence/plan.json", change)
+    stored.path(scenario).unlink()
+
+
+@pytest.mark.parametrize("grade", ["simulated", "kind"])
+def test_each_grade_has_a_core_that_no_model_can_spoil(grade):
+    core = PRESENT.demands(CORE, grade, features=[])
+
+    assert core
+    assert grade == "real" or not any(catalogue()[id_].judges for id_ in core)
+
+
+def test_every_must_belongs_to_some_grade():
+    assert [id_ for id_, each in PRESENT.requirements.items() if not each.grades] == []
+
+
+def test_bundles_of_an_earlier_release_still_verify(passing, tmp_path, capsys):
+    assert verify(DATA / "passing.zip", report_dir=tmp_path / "read") == 0
+    assert "core: certified (8 requirements)\nmig: certified" in capsys.readouterr().out
+    assert (tmp_path / "read/report.html").exists()
+
+    assert verify(DATA / "failing.zip") == 1
+    assert capsys.readouterr().out.endswith("intact, but not certified\n")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda s: s.set_facts(defects=["slow"]), "a defect was planted: slow"),
+        (lambda s: s.set_facts(operator_mounts=["a:/b"]), "laid over the image"),
+        (lambda s: leave_out(s, RENDERING), "TMPL-001, TMPL-002, TMPL-003: not selected"),
+        (lambda s: s.end_with(RENDERING, skipped="needs x"), "TMPL-003: skipped: needs x"),
+        (lambda s: s.end_with(RENDERING, trouble="no etcd"), "TMPL-003: inconclusive"),
+        (lambda s: s.path(INVALID_PROFILE).unlink(), "the run is partial"),
+    ],
+)
+def test_what_falls_short_of_a_pass_is_not_certified(passing, spoil, reason):
+    spoil(passing)
+
+    assert reason in reasons(passing)
+
+
+def test_a_known_failure_is_not_certified(passing):
+    passing.edit_entries(
+        RENDERING,
+        lambda entries: [
+            each["data"]["value"]["objects"][-1].update(namespace="", namespaced=True)
+            for each in entries
+            if each["data"].get("name") == "rendering with default values"
+        ],
+    )
+    passing.set_facts(known_failures={"TMPL-001": "later"})
+
+    assert "TMPL-001: known failure" in reasons(passing)
+
+
+def test_a_modelled_feature_stands_against_core_only_when_it_is_asked_for(passing):
+    passing.replace(INVALID_PROFILE, "coroutine://", "model://")
+
+    certificate = assess(passing.write(), EARLIER)
+
+    assert certificate.certified
+    assert [(p.name, p.certified) for p in certificate.profiles] == [("core", True), ("mig", False)]
+    assert "MIG-002: modelled" in reasons(passing, "mig")
+    assert "does not declare" in reasons(passing, "driver-pools")
+
+
+def test_no_changed_byte_goes_unnoticed(passing, tmp_path):
+    original = (DATA / "passing.zip").read_bytes()
+    # Both ends are bookkeeping that belongs to no file.
+    places = [
+        *range(0, 44, 3),
+        *range(-100, 0, 3),
+        *random.Random(1).sample(range(len(original)), 10),
+    ]
+    for place in places:
+        changed, scratch = bytearray(original), tmp_path / str(place)
+        changed[place] ^= 1
+        (tmp_path / "changed.zip").write_bytes(changed)
+        scratch.mkdir()
+        try:
+            manifest = bundle.unpack(tmp_path / "changed.zip", scratch)
+        except bundle.Damaged:
+            continue
+        assert list(bundle.hash_problems(tmp_path / "changed.zip", manifest, scratch)), place
+
+
+def test_packed_again_it_verifies_until_a_file_differs(passing, tmp_path):
+    def pack(name):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            for path in passing.folder.rglob("*"):
+                archive.write(path, path.relative_to(passing.folder))
+        return tmp_path / name
+
+    assert verify(pack("same.zip")) == 0
+    passing.path(UPGRADE, ".log").write_text("nothing to see")
+    assert ".log does not match its hash" in problems(pack("other.zip"), tmp_path)
+
+
+def test_an_edited_verdict_is_found(passing, tmp_path):
+    failing = Stored("failing", tmp_path)
+    failing.edit_json("report.json", lambda r: [e.update(verdict="pass") for e in r["results"]])
+    failing.edit_json("manifest.json", lambda m: m["certificate"].update(certified=True))
+
+    found = problems(forge(failing), tmp_path)
+
+    assert 'UPG-002: verdict is "pass", but the evidence gives "fail"' in found
+    assert "the certificate: certified is true, but the evidence gives false" in found
+
+
+def test_a_result_dropped_from_the_report_is_found(passing, tmp_path):
+    passing.edit_json("report.json", lambda report: report["results"].pop())
+
+    assert "report.json leaves out TMPL-003" in problems(forge(passing), tmp_path)
+
+
+@pytest.mark.parametrize("checker", ["says_not_ready", "ready_again_only_once"])
+@pytest.mark.parametrize("with_a_twin", [False, True])
+def test_one_dropped_expectation_is_found(passing, tmp_path, checker, with_a_twin):
+    def drop(entries):
+        dropped, *others = (each for each in entries if each["data"].get("checker") == checker)
+        twin = others[0] if others and with_a_twin else {"type": "mark", "data": {}}
+        dropped.update(type=twin["type"], data=twin["data"])
+
+    passing.edit_entries(UPGRADE, drop)
+
+    assert passing.write().exit_status() == 0
+    found = problems(forge(passing), tmp_path)
+    assert f"{UPGRADE} lacks an expectation" in found
+    assert checker in found
+
+
+def test_a_scenario_dropped_from_evidence_plan_and_report_is_found(passing, tmp_path):
+    leave_out(passing, UPGRADE)
+
+    assert passing.write().exit_status() == 0
+    assert "core: certified is true, but" in problems(forge(passing), tmp_path)
+
+
+def test_a_requirement_dropped_from_the_plan_is_found(passing, tmp_path):
+    passing.edit_json("evidence/plan.json", lambda p: p["scenarios"][0]["requirements"].pop())
+    passing.write()
+
+    assert "the plan leaves" in problems(forge(passing), tmp_path)
+
+
+def test_a_higher_grade_than_the_evidence_has_is_found(passing, tmp_path):
+    passing.edit_json("manifest.json", lambda m: m["certificate"].update(grade="real"))
+
+    assert 'grade is "real", but the evidence gives "simulated"' in problems(
+        forge(passing), tmp_path
+    )
+
+
+def test_a_later_releases_bundle_asks_for_a_newer_harness(passing, tmp_path):
+    passing.set_facts(harness_version="../99.0")
+
+    assert "upgrade gpu-operator-conformance" in problems(forge(passing), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["../out", "evidence/../../out", "evidence/a/b", "conftest.py"])
+def test_a_bundle_with_a_stray_file_is_refused_before_anything_is_unpacked(tmp_path, name):
+    with zipfile.ZipFile(tmp_path / "stray.zip", "w") as archive:
+        for each in ("manifest.json", "report.json", name):
+            archive.writestr(each, "{}")
+
+    assert "which no bundle does" in problems(tmp_path / "stray.zip", tmp_path)
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["stray.zip"]
+
+
+def test_a_bundle_that_inflates_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(bundle, "MOST_BYTES", 100_000)
+
+    assert "larger than the limit" in problems(DATA / "passing.zip", tmp_path)
+
+
+def test_certify_overwrites_no_other_file(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+
+    with pytest.raises(InputError, match="exists and is no bundle"):
+        certify(f"--output={tmp_path / 'notes.txt'}")
+
+
+def test_certify_with_a_selection_says_what_was_left_out(tmp_path):
+    output = tmp_path / "new" / "b.zip"
+    options = ("-n0", "-k", "rendered_objects", "--submitter=Us", "--output", output)
+
+    ran = command("certify", *options, report_dir=tmp_path / "report", cwd=tmp_path)
+
+    assert (ran.status, ran.having("pass")) == (1, {"TMPL-001", "TMPL-002", "TMPL-003"})
+    assert "SCHED-001, SCHED-002" in ran.output
+    assert ran.output.endswith("not certified\n")
+    assert problems(output, tmp_path) == ""
+    assert json.loads(bundle.read_file(output, "manifest.json"))["certificate"]["submitter"] == "Us"
+
+
+@pytest.mark.slow
+def test_the_reference_operator_certifies_and_verifies(tmp_path, capsys):
+    ran = command("certify", "--output=b.zip", report_dir=tmp_path / "report", cwd=tmp_path)
+
+    assert ran.status == 0, ran.output
+    assert verify(tmp_path / "b.zip") == 0
+    assert "not certified" not in capsys.readouterr().out
