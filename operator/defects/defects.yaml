@@ -1,4 +1,4 @@
-# `breaks` lists every requirement that must fail; `blocks`, those that may be inconclusive.
+# `breaks` lists every requirement that must fail; `blocks`, those that can get no verdict.
 schema: 1
 defects:
   misscheduled-driver:
@@ -172,12 +172,40 @@ defects:
           apiVersion: apps/v1
     breaks: [TMPL-004, TMPL-005, TMPL-006]
 
+  counts-one-gpu:
+    summary: Feature discovery looks only at the first GPU.
+    override: defects.hardware:counts_one_gpu
+    breaks: [HW-001, MIG-007, MIG-008]
+  memory-in-megabytes:
+    summary: The memory label is in MB where MiB is meant.
+    override: defects.hardware:memory_in_megabytes
+    breaks: [HW-002]
+  phantom-gpu:
+    summary: The device plugin offers one GPU more than there is.
+    override: defects.hardware:phantom_gpu
+    breaks: [HW-003, MIG-007, MIG-008]
+  devices-leak:
+    summary: The container runtime is set up to show every pod all GPUs.
+    override: defects.hardware:devices_leak
+    breaks: [HW-004]
+  exporter-forgotten:
+    summary: The metrics exporter is never deployed, and the status does not miss it.
+    override: defects.hardware:exporter_forgotten
+    only_in: [live]
+    breaks: [LIVE-001]
+    blocks: [LIVE-002]
+  never-ready:
+    summary: The status never says ready.
+    override: defects.hardware:never_ready
+    only_in: [live]
+    breaks: [LIVE-002]
+
   does-nothing:
     summary: The operator watches, and never acts.
     override: defects.variants:does_nothing
     timing: {reaction_seconds: 0.2, deadline_seconds: 1, startup_seconds: 1}
     breaks: [SCHED-001, TMPL-004, TMPL-005, TMPL-006]
-    blocks: [SCHED-*, STALE-*, UPG-*, MIG-*]
+    blocks: [SCHED-*, STALE-*, UPG-*, MIG-*, LIVE-*, HW-*]
 
   slow:
     summary: The operator waits 0.8 s before each pass. Harmless.

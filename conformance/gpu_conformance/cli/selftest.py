@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -24,20 +24,19 @@ class Trial:
 
     defects: list[str]
     breaks: set[str]
-    # Patterns of the requirements that may be inconclusive.
+    # Patterns of the requirements that must neither pass nor fail.
     blocks: list[str]
+    only_in: Sequence[str] = ()
 
     @property
     def name(self) -> str:
         return "+".join(self.defects)
 
-    def suites(self) -> list[str]:
-        """Those that it names; none, which selects all, for a harmless variant."""
-        named = (
-            each
-            for each in catalogue().values()
-            if each.id in self.breaks or self.may_block(each.id)
-        )
+    def suites(self, every: bool) -> Sequence[str]:
+        """Those that it names. None, as for a harmless variant, selects all."""
+        if self.only_in or every:
+            return self.only_in
+        named = (r for r in catalogue().values() if r.id in self.breaks or self.may_block(r.id))
         return list(dict.fromkeys(each.suite for each in named))
 
     def may_block(self, id_: str) -> bool:
@@ -45,11 +44,10 @@ class Trial:
 
     def surprises(self, verdicts: dict[str, str]) -> Iterator[str]:
         for id_ in sorted(self.breaks | verdicts.keys()):
-            right = (
-                "fail" if id_ in self.breaks else "inconclusive" if self.may_block(id_) else "pass"
-            )
-            if (verdict := verdicts.get(id_, "not judged")) != right:
-                yield f"{id_} is {verdict}, not {right}"
+            right = ["inconclusive", "skip"] if self.may_block(id_) else ["pass"]
+            right = ["fail"] if id_ in self.breaks else right
+            if (verdict := verdicts.get(id_, "not judged")) not in right:
+                yield f"{id_} is {verdict}, not {right[0]}"
 
 
 def selftest(
@@ -102,6 +100,7 @@ def plan_trials(known: DefectsFile, chosen: tuple[str, ...] = ()) -> list[Trial]
             names,
             {id_ for name in names for id_ in known.defects[name].breaks},
             [pattern for name in names for pattern in known.defects[name].blocks],
+            [suite for name in names for suite in known.defects[name].only_in],
         )
         for names in sets
     ]
@@ -123,9 +122,9 @@ def _run(trial: Trial, report_dir: Path, all_suites: bool) -> list[str]:
     done = subprocess.run(
         [
             *(sys.executable, "-m", "gpu_conformance.cli", "run", "--numprocesses=0"),
-            f"--report-dir={report_dir}",
+            *("--gpus=fake", f"--report-dir={report_dir}"),
             *(f"--defect={name}" for name in trial.defects),
-            *(f"--suite={suite}" for suite in trial.suites() if not all_suites),
+            *(f"--suite={suite}" for suite in trial.suites(all_suites)),
         ],
         capture_output=True,
         text=True,

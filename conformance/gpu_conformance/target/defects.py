@@ -29,8 +29,10 @@ class Defect(FileModel):
     summary: str
     # Empty for a harmless variant.
     breaks: list[str] = Field(default_factory=list)
-    # Requirements whose situation the defect keeps from arising: they become inconclusive.
+    # Requirements whose situation the defect keeps from arising: they neither pass nor fail.
     blocks: list[str] = Field(default_factory=list)
+    # For a defect so gross that no other suite gets past the installation.
+    only_in: list[str] = Field(default_factory=list)
     override: str | None = None
     chart: list[ChartPatch] = Field(default_factory=list)
     timing: Timing | None = None
