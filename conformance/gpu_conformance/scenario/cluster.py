@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpu_conformance.dialects.base import DRIVER, MADE_BY_SCENARIO
+from gpu_conformance.dialects.base import DRIVER, MADE_BY_SCENARIO, users_labels_note
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.kinds import DAEMON_SET
 from gpu_conformance.kube.objects import name_of
@@ -72,6 +72,8 @@ class Cluster:
 
     def _join(self, machines: Sequence[MachineState]) -> list[str]:
         names = [self._scene.backend.add_node(machine) for machine in machines]
+        for name, machine in zip(names, machines, strict=True):
+            self._scene.recorder.add("note", name=users_labels_note(name), value=machine.labels)
 
         def have_joined(world: World) -> bool:
             nodes = world.nodes()

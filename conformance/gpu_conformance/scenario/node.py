@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gpu_conformance.cluster.base import FAKE_GPUS
-from gpu_conformance.dialects.base import DRIVER, MADE_BY_SCENARIO, Partitioning
+from gpu_conformance.dialects.base import DRIVER, MADE_BY_SCENARIO, Partitioning, users_labels_note
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import ApiError
@@ -49,7 +49,13 @@ class Node:
     def label(self, labels: Mapping[str, str | None]) -> None:
         """None removes a label."""
         shown = ", ".join(f"{k}={v}" if v is not None else f"{k}-" for k, v in labels.items())
-        self._patch(f"label {self.name} {shown}", {"metadata": {"labels": dict(labels)}})
+        scene, note = self._scene, users_labels_note(self.name)
+        scene.act(f"label {self.name} {shown}")
+        if (given := scene.recorder.world().notes.get(note)) is not None:
+            added = {key: value for key, value in labels.items() if value is not None}
+            scene.recorder.add("note", name=note, value=given | added)
+        patch = {"metadata": {"labels": dict(labels)}}
+        scene.write(NODE, scene.api.patch(NODE, self._reference, patch))
 
     def opt_out(self) -> None:
         self.label(self._scene.dialect.opt_out_labels)

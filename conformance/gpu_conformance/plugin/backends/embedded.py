@@ -23,8 +23,8 @@ def add_options(group: pytest.OptionGroup) -> None:
 
 
 def default_workers(config: pytest.Config) -> int:
-    """Each worker has a control plane of its own."""
-    return min(max(2, os.cpu_count() or 1), _MOST_WORKERS)
+    """Each worker has a control plane of its own, and spends much of its time in holds."""
+    return min((os.cpu_count() or 1) + 1, _MOST_WORKERS)
 
 
 def make_backend(config: pytest.Config, target: Target) -> Backend:
