@@ -5,9 +5,11 @@ import zipfile
 import pytest
 
 from gpu_conformance.checks.catalogue import catalogue
+from gpu_conformance.checks.claims.hardware import inventory_note
 from gpu_conformance.cli.certify import certify
 from gpu_conformance.cli.verify import verify
 from gpu_conformance.errors import InputError
+from gpu_conformance.history.entries import Entry, History
 from gpu_conformance.report.certification import bundle, release
 from gpu_conformance.report.certification.certificate import assess
 from gpu_conformance.report.certification.release import CORE, Release
@@ -53,12 +55,34 @@ def leave_out(stored, scenario):
     stored.path(scenario).unlink()
 
 
-@pytest.mark.parametrize("grade", ["simulated", "kind"])
+@pytest.mark.parametrize("grade", ["simulated", "kind", "real"])
 def test_each_grade_has_a_core_that_no_model_can_spoil(grade):
     core = PRESENT.demands(CORE, grade, features=[])
 
     assert core
     assert grade == "real" or not any(catalogue()[id_].judges for id_ in core)
+
+
+def test_real_gpus_are_probed_but_never_disrupted():
+    core = PRESENT.demands(CORE, "real", features=["mig", "driver-pools"])
+
+    assert {"SCHED-001", "LIVE-001", "HW-001", "HW-004"} <= core.keys()
+    suites = {name.partition(".")[0] for scenarios in core.values() for name in scenarios}
+    assert suites == {"at_rest", "live", "hardware"}
+
+
+def test_each_probed_node_needs_its_expectation():
+    def history(*judged):
+        notes = [("note", {"name": inventory_note(node)}) for node in "ab"]
+        claim = {"requirement": "HW-001", "mode": "eventually", "checker": "labels_name_the_gpus"}
+        span = {"start": 0, "end": 0, "hold": 1, "deadline": 1}
+        expected = [("expect", claim | span | {"arguments": {"node": node}}) for node in judged]
+        return History(None, [Entry(0, 0, 0, *each) for each in notes + expected])
+
+    known = PRESENT.scenarios["hardware.test_nodes_against_their_gpus"]
+
+    assert "HW-001 eventually labels_name_the_gpus" in known.missing_from(history("a"))
+    assert "HW-001 eventually labels_name_the_gpus" not in known.missing_from(history("a", "b"))
 
 
 def test_every_must_belongs_to_some_grade():

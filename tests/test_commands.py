@@ -37,9 +37,9 @@ def report(tmp_path):
 
 def test_the_generated_files_are_current():
     check = (
-        "from gpu_conformance.cli import regenerate as r; release, _ = r.present_release();"
+        "from gpu_conformance.cli import regenerate as r; release, tests = r.present_release();"
         "files = r.generated_files(release).items();"
-        "print(*r.unlearnt(release), *(p for p, text in files if p.read_text() != text))"
+        "print(*r.unlearnt(release, tests), *(p for p, text in files if p.read_text() != text))"
     )
 
     done = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True)

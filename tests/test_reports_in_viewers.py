@@ -9,6 +9,8 @@ from collections import Counter
 
 import pytest
 
+from gpu_conformance.report.outcome import Outcome
+from gpu_conformance.report.writers import write_reports
 from support_reports import FLAP, Stored, multiply_nodes
 
 pytestmark = pytest.mark.slow
@@ -36,8 +38,10 @@ PROBE = """<iframe src="report.html" width="1100" height="800" onload="
 @pytest.fixture(scope="module")
 def hundred_nodes(tmp_path_factory):
     stored = Stored("failing", tmp_path_factory.mktemp("hundred"))
+    outcome = Outcome.of(stored.evidence)
+    # Only the drawing needs them, and judging them too would take a minute.
     stored.edit_entries(FLAP, lambda entries: multiply_nodes(entries, "t4-3", 97))
-    stored.write()
+    write_reports(outcome, stored.folder)
     return stored
 
 

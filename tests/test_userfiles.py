@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import Field, field_validator
 
+from gpu_conformance.cluster.topology import load_topology
 from gpu_conformance.errors import InputError
 from gpu_conformance.userfiles import FileModel, load, load_values
 
@@ -190,3 +191,10 @@ def test_what_is_no_readable_file_is_refused(saved, tmp_path):
 def test_values_must_be_a_mapping(saved):
     with pytest.raises(InputError, match=r":1: expected `key: value` lines, found 'a=b'"):
         load_values(saved("a=b"))
+
+
+def test_a_name_that_kubernetes_would_refuse_is_explained_without_a_pattern(tmp_path):
+    (tmp_path / "rack.yaml").write_text("nodes:\n  - name: Rack 1\n")
+
+    with pytest.raises(InputError, match=r":2: nodes\[0\].name: expected a short name of a-z"):
+        load_topology(tmp_path / "rack.yaml")

@@ -12,6 +12,7 @@ import yaml
 
 from gpu_conformance.cluster import control_plane
 from gpu_conformance.cluster.kind import prerequisites
+from gpu_conformance.cluster.workstation import find_workstation
 from gpu_conformance.errors import InputError
 from gpu_conformance.kube.objects import dig
 from gpu_conformance.paths import cache_dir
@@ -61,6 +62,11 @@ def _embedded(version: str | None) -> Iterator[_Finding]:
     memory = f"{free / 2**30:.1f} GiB of free memory"
     yield _Finding("ok", memory) if free >= _MEMORY else _Finding("note", memory, "Run with -n 0.")
     yield _sandbox()
+    workstation, obstacle = find_workstation("auto")
+    if workstation and workstation.gpu:
+        yield _Finding("ok", f"real GPUs: {workstation.gpu_count} x {workstation.gpu.name}")
+    else:
+        yield _Finding("note", "no real GPU is usable, so all will be fake", obstacle)
 
 
 def _sandbox() -> _Finding:

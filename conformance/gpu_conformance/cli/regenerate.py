@@ -10,7 +10,6 @@ import hashlib
 import io
 import json
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -20,13 +19,13 @@ from gpu_conformance.checks.catalogue import catalogue
 from gpu_conformance.checks.plan import PlannedScenario
 from gpu_conformance.cli import catalogue as catalogue_page
 from gpu_conformance.cli.run import play
+from gpu_conformance.cluster.scratch import scratch_folder
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.history.files import read_history
 from gpu_conformance.paths import bundled
 from gpu_conformance.plugin.selection import SCENARIO
 from gpu_conformance.report.certification import grades
 from gpu_conformance.report.certification.release import (
-    CORE,
     FOLDER,
     KnownRequirement,
     KnownScenario,
@@ -44,24 +43,28 @@ class _Collector:
         self.tests: dict[str, str] = {}
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        features = {each.feature for each in catalogue().values()}
         for item in session.items:
             scenario = item.stash[SCENARIO]
-            self.tests[scenario.name] = f"{item.path}::{item.name}"
+            # Such a one skips a feature's requirements one by one, and not itself.
+            fixtures = getattr(item, "fixturenames", ())
+            only_looks = "installation" in fixtures and "cluster" not in fixtures
+            only_on_existing = item.path.parent == bundled("suites", "existing")
             self.scenarios[scenario.name] = KnownScenario(
                 requirements=sorted(scenario.requirements),
-                features=sorted(need for need in scenario.needs if need in features),
-                grades=grades.able_to_play(scenario.needs, scenario.topology is not None),
+                features=[] if only_looks else sorted(scenario.needs & {*grades.FEATURES}),
+                grades=grades.able_to_play(scenario.needs, only_looks, only_on_existing),
                 source=_fingerprint(item.path),
                 expectations={},
             )
+            if not only_on_existing:
+                self.tests[scenario.name] = f"{item.path}::{item.name}"
 
 
 def present_release() -> tuple[Release, dict[str, str]]:
-    """With the stored expectations that still hold; and each scenario's name as a test."""
+    """With the stored expectations that still hold; and the tests that can teach the rest."""
     collector = _Collector()
     with contextlib.redirect_stdout(io.StringIO()) as output:
-        status = play(["--collect-only", "-n0", "--capture=no"], collector)
+        status = play(["--collect-only", "--backend=existing", "-n0", "--capture=no"], collector)
     if status:
         raise HarnessError(f"the suites cannot be collected:\n{output.getvalue()}")
     stored = Release.named(harness_version()) if _release_file().exists() else Release()
@@ -71,7 +74,7 @@ def present_release() -> tuple[Release, dict[str, str]]:
     scenarios = dict(sorted(collector.scenarios.items()))
     requirements = {
         each.id: KnownRequirement(
-            profile=each.feature or CORE,
+            profile=grades.profile_of(each),
             grades=grades.demanding(
                 each, {g for s in scenarios.values() if each.id in s.requirements for g in s.grades}
             ),
@@ -82,8 +85,8 @@ def present_release() -> tuple[Release, dict[str, str]]:
     return Release(requirements=requirements, scenarios=scenarios), collector.tests
 
 
-def unlearnt(release: Release) -> list[str]:
-    return [name for name, s in release.scenarios.items() if s.grades and not s.expectations]
+def unlearnt(release: Release, tests: dict[str, str]) -> list[str]:
+    return [name for name in tests if not release.scenarios[name].expectations]
 
 
 def generated_files(release: Release) -> dict[Path, str]:
@@ -99,26 +102,24 @@ def generated_files(release: Release) -> dict[Path, str]:
 def main(reports: Sequence[str]) -> int:
     release, tests = present_release()
     for report in reports:
-        _learn(release, Path(report))
-    if stale := unlearnt(release):
-        with tempfile.TemporaryDirectory(prefix="gpu-conformance-") as scratch:
-            play([f"--report-dir={scratch}", *(tests[name] for name in stale)])
-            _learn(release, Path(scratch))
+        _learn(release, unlearnt(release, tests), Path(report))
+    if stale := unlearnt(release, tests):
+        with scratch_folder() as scratch:
+            play(["--gpus=fake", f"--report-dir={scratch}", *(tests[name] for name in stale)])
+            _learn(release, stale, scratch)
     for path, text in generated_files(release).items():
         path.write_text(text, encoding="utf-8")
-    if stale := unlearnt(release):
+    if stale := unlearnt(release, tests):
         print(f"name the folder of a report that played these in full: {', '.join(stale)}")
     return int(bool(stale))
 
 
-def _learn(release: Release, report: Path) -> None:
-    for name in unlearnt(release):
+def _learn(release: Release, names: list[str], report: Path) -> None:
+    for name in names:
         path = PlannedScenario(name=name, requirements=[]).path(evidence_in(report))
         history = read_history(path) if path.exists() else None
         if history and [end.data for end in history.of_type("end")] == [{"trouble": None}]:
-            scenario, found = release.scenarios[name], expectations_to_demand(history)
-            # On real nodes, how many there are depends on the cluster.
-            scenario.expectations = dict.fromkeys(found, 1) if "real" in scenario.grades else found
+            release.scenarios[name].expectations = expectations_to_demand(history)
 
 
 def _fingerprint(suite: Path) -> str:
@@ -132,7 +133,8 @@ def _expect_calls(tree: ast.AST) -> Iterator[str]:
         if isinstance(node, ast.Call):
             call = ast.unparse(node)
             is_handed = "expect" in map(ast.unparse, node.args)
-            if is_handed or (call.startswith("expect.") and not call.startswith("expect.given")):
+            expects = call.startswith(("expect.", "installation.check"))
+            if is_handed or (expects and not call.startswith("expect.given")):
                 yield call
 
 

@@ -1,12 +1,12 @@
 """`up`: a cluster to look around in. It is one scenario, which waits instead of ending."""
 
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from gpu_conformance.cli.arguments import Parser
 from gpu_conformance.cli.run import OutcomeListener, play
+from gpu_conformance.cluster.scratch import scratch_folder
 from gpu_conformance.cluster.topology import load_topology
 from gpu_conformance.errors import HarnessError
 
@@ -40,7 +40,7 @@ def up(*arguments: str) -> int:
     topology = str(file.absolute()) if file.is_file() else own.topology
     load_topology(topology)
     listener = _Listener(topology)
-    with tempfile.TemporaryDirectory(prefix="gpu-conformance-") as scratch:
+    with scratch_folder() as scratch:
         quiet = ("--capture=no", "--no-summary", "-qq", "-n0")
         print("starting the cluster", flush=True)
         status = play([*for_run, *quiet, f"--report-dir={scratch}", str(_SCENARIO)], listener)

@@ -1,8 +1,8 @@
 """`verify`: checking a bundle, with no cluster."""
 
-import tempfile
 from pathlib import Path
 
+from gpu_conformance.cluster.scratch import scratch_folder
 from gpu_conformance.report import folder
 from gpu_conformance.report.certification.bundle import sha256
 from gpu_conformance.report.certification.verification import verify_bundle
@@ -26,8 +26,8 @@ def verify(bundle: Path, /, *, report_dir: Path | None = None) -> int:
     report_dir
         Also write the reports that its evidence gives, for reading.
     """
-    with tempfile.TemporaryDirectory(prefix="gpu-conformance-") as scratch:
-        found = verify_bundle(bundle, Path(scratch))
+    with scratch_folder() as scratch:
+        found = verify_bundle(bundle, scratch / "bundle")
         if report_dir and found.outcome:
             destination = folder.prepare_copy(found.outcome.evidence, report_dir)
             write_reports(found.outcome, destination)

@@ -1,6 +1,6 @@
 """What the parts of the plugin share in one process, be it the controller or a worker."""
 
-import tempfile
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import cast
@@ -8,6 +8,7 @@ from typing import cast
 import pytest
 
 from gpu_conformance.cluster.base import Backend
+from gpu_conformance.cluster.scratch import scratch_folder
 from gpu_conformance.plugin import backends, options
 from gpu_conformance.report import folder
 from gpu_conformance.report.known_failures import load_known_failures
@@ -26,13 +27,14 @@ class Run:
 
     @cached_property
     def target(self) -> Target:
-        scratch = tempfile.TemporaryDirectory(prefix="gpu-conformance-", ignore_cleanup_errors=True)
-        self.config.add_cleanup(scratch.cleanup)
-        chosen, folder = options.target_options(self.config), Path(scratch.name)
+        clean_up = ExitStack()
+        self.config.add_cleanup(clean_up.close)
+        chosen = options.target_options(self.config)
+        scratch = clean_up.enter_context(scratch_folder())
         # An operator that is installed already has no chart to prepare.
         if make := getattr(backends.chosen(self.config), "make_target", None):
-            return cast(Target, make(self.config, chosen, folder))
-        return Target(chosen, folder)
+            return cast(Target, make(self.config, chosen, scratch))
+        return Target(chosen, scratch)
 
     @cached_property
     def backend(self) -> Backend:

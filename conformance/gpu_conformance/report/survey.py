@@ -4,11 +4,13 @@ from pathlib import Path
 
 from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.dialects import dialect_named
+from gpu_conformance.dialects.live import live
 from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import History
 from gpu_conformance.history.files import read_history
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.objects import Obj, controller_of, dig, labels_of, name_of
+from gpu_conformance.node.probe import is_fake
 from gpu_conformance.report.document import Cluster, Container, Grade, Node, Scenario
 
 # What a history that was tampered with can raise. The judge calls such a one inconclusive.
@@ -84,13 +86,16 @@ class Survey:
         for name, obj in world.nodes().items():
             if machine := world.machine(name):
                 product = f"{machine.gpu_count} x {machine.gpu.name}" if machine.gpu else ""
-                node = Node(name=name, gpus="fake" if machine.gpu else "none", product=product)
+                has_gpu, is_real = machine.gpu is not None, machine.real
             elif dig(obj, "status", "nodeInfo", "kubeletVersion"):
                 product = products.get(name, "")
-                node = Node(name=name, gpus="real" if name in products else "none", product=product)
+                has_gpu, is_real = name in products or live(dialect).has_gpu(obj), not is_fake(obj)
             else:
                 # No kubelet ever spoke for it: the wake-up aid's.
                 continue
+            node = Node(name=name, gpus="none", product=product)
+            if has_gpu:
+                node.gpus = "real" if is_real else "fake"
             self._nodes.setdefault((name, node.gpus), node)
 
     def _note_containers(self, pod: Obj) -> None:

@@ -105,6 +105,9 @@ def _message(place: _Place, detail: ErrorDetails, known_keys: dict[Node, list[st
         close = _closest(str(given), re.findall("'([^']*)'", expected))
         suggestion = f" Did you mean {close!r}?" if close else ""
         return f"expected {expected}, found {describe(place.node)}.{suggestion}"
+    if detail["type"] == "string_pattern_mismatch" and "[-a-z0-9]" in detail["ctx"]["pattern"]:
+        form = "a short name of a-z, 0-9 and inner hyphens, as Kubernetes wants"
+        return f"expected {form}, found {describe(place.node)}."
     if detail["type"] == "value_error":
         return str(detail["ctx"]["error"])
     return f"{detail['msg']}; found {describe(place.node)}."

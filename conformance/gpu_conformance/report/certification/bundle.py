@@ -64,7 +64,7 @@ def write(report_dir: Path, certificate: Certificate, output: Path) -> None:
 
 def unpack(bundle: Path, into: Path) -> Manifest:
     """Writes only plain files with plain names, whatever the zip says that they are."""
-    (into / "evidence").mkdir()
+    (into / "evidence").mkdir(parents=True)
     with _opened(bundle) as archive:
         for name in archive.namelist():
             (into / name).write_bytes(_read(archive, name))

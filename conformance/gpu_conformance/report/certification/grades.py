@@ -1,30 +1,46 @@
 """Which scenarios and requirements belong to each grade of evidence."""
 
 from collections.abc import Collection
+from typing import get_args
 
 from gpu_conformance.checks.catalogue import Requirement
-from gpu_conformance.cluster import base
+from gpu_conformance.cluster.kind.backend import Kind
+from gpu_conformance.dialects import DIALECTS, dialect_named
+from gpu_conformance.node.probe import PROBES
+from gpu_conformance.report.certification.release import CORE
 from gpu_conformance.report.document import Grade
+from gpu_conformance.target.file import Feature
 
-_OWN_CLUSTER = {base.INSTALL, base.FAKE_GPUS, base.HOLD_POINTS, base.NODE_LIFECYCLE, base.REBOOT}
-# What any vendor's run at that grade can count on. Nobody has to disrupt real nodes to certify.
-_CAPABILITIES: dict[Grade, set[str]] = {
-    "simulated": _OWN_CLUSTER,
-    "kind": _OWN_CLUSTER,
-    "real": set(),
-}
-# Any other need is an operand or a feature, and up to the target.
-_UP_TO_THE_BACKEND = {
-    value for name, value in vars(base).items() if name.isupper() and isinstance(value, str)
-}
+FEATURES: tuple[str, ...] = get_args(Feature)
+# A healthy cluster, as it is found, need not have a disabled operand, and has one MIG strategy.
+_NOT_ALWAYS_FOUND = ("STALE-007", "MIG-007", "MIG-008")
 
 
-def able_to_play(needs: set[str], has_topology: bool) -> list[Grade]:
-    wanted = (needs & _UP_TO_THE_BACKEND) | ({base.FAKE_GPUS} if has_topology else set())
-    return [grade for grade, offered in _CAPABILITIES.items() if wanted <= offered]
+def profile_of(requirement: Requirement) -> str:
+    """A feature that no target declares is a capability of the backend."""
+    return requirement.feature if requirement.feature and requirement.feature in FEATURES else CORE
+
+
+def able_to_play(needs: set[str], only_looks: bool, only_on_existing: bool) -> list[Grade]:
+    """Nobody has to disrupt real nodes to certify. Only there do probes see real GPUs."""
+    on_fakes = not only_on_existing and PROBES not in needs
+    operands = {
+        name for dialect in DIALECTS for name in dialect_named(dialect).enabled_components([])
+    }
+    able: dict[Grade, bool] = {
+        "simulated": on_fakes,
+        "kind": on_fakes and needs <= {*Kind.capabilities, *operands, *FEATURES},
+        "real": only_looks,
+    }
+    return [grade for grade in able if able[grade]]
 
 
 def demanding(requirement: Requirement, playing: Collection[Grade]) -> list[Grade]:
     """Without GPUs a third party's operands are models, so there core judges none of them."""
-    needs_hardware = requirement.feature is None and bool(requirement.judges)
-    return [g for g in _CAPABILITIES if g in playing and (g == "real" or not needs_hardware)]
+    needs_hardware = profile_of(requirement) == CORE and bool(requirement.judges)
+    return [
+        grade
+        for grade in get_args(Grade)
+        if grade in playing
+        and (requirement.id not in _NOT_ALWAYS_FOUND if grade == "real" else not needs_hardware)
+    ]

@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from gpu_conformance.checks.claims.hardware import allocation_note, inventory_note
 from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import History
 from gpu_conformance.report.document import Grade
@@ -17,8 +18,15 @@ from gpu_conformance.report.document import Grade
 CORE = "core"
 FOLDER = Path(__file__).with_name("releases")
 
-# How many holds a rollout has is up to the operator.
-Count = int | Literal["one per hold"]
+# How many holds a rollout has is up to the operator, and how many nodes to the cluster.
+_Per = Literal["one per hold", "one per probe", "one per pod with a GPU"]
+Count = int | _Per
+_BY_NODE: dict[str, _Per] = {
+    "labels_name_the_gpus": "one per probe",
+    "labels_describe_the_gpus": "one per probe",
+    "resources_are_the_gpus": "one per probe",
+    "pod_sees_what_it_asked_for": "one per pod with a GPU",
+}
 
 
 class KnownRequirement(BaseModel):
@@ -37,9 +45,9 @@ class KnownScenario(BaseModel):
     expectations: dict[str, Count]
 
     def missing_from(self, history: History) -> list[str]:
-        found, holds = _expectations(history), _holds(history)
+        found = _expectations(history)
         wanted = {
-            key: count if isinstance(count, int) else max(holds, 1)
+            key: count if isinstance(count, int) else max(_occasions(history, count), 1)
             for key, count in self.expectations.items()
         }
         return [key for key, count in wanted.items() if found[key] < count]
@@ -84,9 +92,9 @@ class Release(BaseModel):
 
 def expectations_to_demand(history: History) -> dict[str, Count]:
     """From a history in which the scenario was played in full."""
-    holds = _holds(history)
+    holds = _occasions(history, "one per hold")
     return {
-        key: "one per hold" if count == holds > 1 else count
+        key: _BY_NODE.get(key.split()[-1]) or ("one per hold" if count == holds > 1 else count)
         for key, count in sorted(_expectations(history).items())
     }
 
@@ -97,5 +105,8 @@ def _expectations(history: History) -> Counter[str]:
     return Counter(f"{each.requirement} {each.mode} {each.checker}" for each in distinct)
 
 
-def _holds(history: History) -> int:
-    return sum(entry.data["text"].startswith("hold ") for entry in history.of_type("action"))
+def _occasions(history: History, per: _Per) -> int:
+    if per == "one per hold":
+        return sum(entry.data["text"].startswith("hold ") for entry in history.of_type("action"))
+    prefix = inventory_note("") if per == "one per probe" else allocation_note("")
+    return sum(entry.data["name"].startswith(prefix) for entry in history.of_type("note"))
