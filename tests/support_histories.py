@@ -94,7 +94,7 @@ class Story:
         for _ in range(round(seconds * 2)):
             began = self.now + 0.5
             self.now = began + canary_takes
-            self.add("beat", began=began)
+            self.add("beat", began=began, brisk=0.2)
         return self
 
     def expectation(self, mode, claim, requirement="SCHED-001", hold=1.0, deadline=5.0):

@@ -36,6 +36,12 @@ def test_time_in_a_starved_cluster_counts_neither_for_nor_against(world):
     assert story.judge("eventually", claims.says_ready()).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize(("pauses", "verdict"), [(19, "inconclusive"), (21, "fail")])
+def test_a_cluster_that_is_four_times_too_slow_gets_four_times_the_deadline(pauses, verdict):
+    story = Story(NOT_READY).act().wait(pauses, canary_takes=0.8)
+    assert story.judge("eventually", claims.says_ready()).verdict == verdict
+
+
 def test_silence_passes_only_after_the_hold():
     story = Story(READY).act().wait(0.5)
     assert story.judge("throughout", claims.says_ready()).verdict == "inconclusive"

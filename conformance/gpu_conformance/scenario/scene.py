@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from gpu_conformance.checks.claim import STATE_CHECKERS, Claim, NotArisen, State
-from gpu_conformance.checks.clock import LONGEST_PAUSE, HealthyClock
+from gpu_conformance.checks.clock import BRISK_ROUND, LONGEST_PAUSE, HealthyClock
 from gpu_conformance.checks.judge import Judge
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.errors import HarnessError
@@ -27,7 +27,7 @@ _PAUSE = 0.9 * LONGEST_PAUSE
 _LOOK_SECONDS = 0.03
 _CLUSTER_SECONDS = 60.0
 # On a machine so busy that this many seconds yield one healthy second, we give up.
-_WORST_STARVATION = 10
+_WORST_STARVATION = 20
 
 
 class Blocked(Exception):
@@ -215,7 +215,8 @@ class Scene:
         if since is None:
             return False
         clock = HealthyClock(self._beats)
-        return clock.between(since) + self.recorder.now() - max(since, clock.last_beat) >= hold
+        unvouched = self.recorder.now() - max(since, clock.last_beat)
+        return clock.between(since) + clock.pace * unvouched >= hold
 
     def _problem(self, claim: Claim, state: State) -> str | None:
         try:
@@ -238,7 +239,11 @@ class Scene:
         began = self.recorder.now()
         self.run(self.backend.canary.go_round())
         self.recorder.await_connected()
-        self._beats.append(self.recorder.add("beat", began=began, slowness=self.backend.slowness))
+        slowness = self.backend.slowness
+        beat = self.recorder.add(
+            "beat", began=began, slowness=slowness, brisk=BRISK_ROUND * slowness
+        )
+        self._beats.append(beat)
         return self._beats[-1]
 
     def _check_starvation(self, began: float, seconds: float) -> None:
