@@ -10,7 +10,7 @@ from gpu_conformance.cli.certify import certify
 from gpu_conformance.cli.verify import verify
 from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import Entry, History
-from gpu_conformance.report.certification import bundle, release
+from gpu_conformance.report.certification import bundle, release, verification
 from gpu_conformance.report.certification.certificate import assess
 from gpu_conformance.report.certification.release import CORE, Release
 from gpu_conformance.report.certification.verification import verify_bundle
@@ -225,6 +225,14 @@ def test_a_higher_grade_than_the_evidence_has_is_found(passing, tmp_path):
     assert 'grade is "real", but the evidence gives "simulated"' in problems(
         forge(passing), tmp_path
     )
+
+
+def test_fake_gpus_passed_off_as_real_are_found(passing, tmp_path, monkeypatch):
+    monkeypatch.setattr(verification, "harness_version", lambda: "0.0.1")
+    passing.write()
+    passing.edit_json("report.json", lambda r: r["cluster"]["nodes"][-1].update(gpus="real"))
+
+    assert 't4-3: gpus is "real", but' in problems(forge(passing), tmp_path)
 
 
 def test_a_later_releases_bundle_asks_for_a_newer_harness(passing, tmp_path):

@@ -44,7 +44,9 @@ def certify(*arguments: str) -> int:
     print("", *certificate.lines(), sep="\n")
     print(f"bundle: {one_line(str(output))}, sha256:{bundle.sha256(output)}")
     print("certified" if certificate.certified else "not certified")
-    return int(not certificate.certified)
+    if certificate.certified:
+        return 0
+    return status if status == pytest.ExitCode.INTERRUPTED else 1
 
 
 def _parser(release: Release) -> Parser:

@@ -11,11 +11,12 @@ from gpu_conformance.report import folder
 from gpu_conformance.report.certification import bundle
 from gpu_conformance.report.certification.certificate import Certificate, assess, omissions
 from gpu_conformance.report.certification.release import Release
+from gpu_conformance.report.facts import harness_version
 from gpu_conformance.report.outcome import Outcome
 from gpu_conformance.report.text import one_line
 
-# A later release may word these differently, or make more of the same histories.
-_WORDING = frozenset({"message", "claim", "ground", "repeat", "events", "reasons", "cluster"})
+# A later release may word these differently.
+_WORDING = frozenset({"message", "claim", "ground", "repeat", "events", "reasons"})
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,9 @@ def _report_differences(said: dict[str, Any], outcome: Outcome) -> Iterator[str]
         else:
             always = {"verdict": None, "modelled": None, "level": None}
             yield from _differences(f"report.json: {id_}", always | said_results[id_], results[id_])
+    if outcome.report.run.harness_version != harness_version():
+        # This release may make more of the same histories. The grade is still compared.
+        del found["cluster"]
     yield from _differences("report.json", said, found)
 
 
