@@ -35,6 +35,7 @@ asyncio.run(main())
 def theirs(tmp_path_factory):
     """An operator that the harness did not install, with one GPU node in production."""
     nodes = machines("mig", labels=SELECTED)
+    nodes[1] = replace(nodes[1], os_version="22.04")
     nodes.append(replace(nodes[0], name="a-production-node", labels={}))
     with site(tmp_path_factory.mktemp("theirs"), nodes) as started:
         yield started
@@ -63,7 +64,7 @@ def test_a_disruptive_run_keeps_to_its_nodes_and_leaves_all_as_it_was(theirs):
     assert "repartition a100-1, h100-1, nvl-1" in ran.output.partition("test session starts")[0]
     scheduling = {f"SCHED-00{number}" for number in (1, 4, 5, 6, 8)}
     assert ran.having("pass") == scheduling | {"MIG-001", "MIG-002", "MIG-007", "MIG-009"}
-    assert "reboot" not in ran.results["SCHED-001"]["message"]
+    assert not theirs.node("a100-1")["status"]["nodeInfo"]["bootID"].endswith("-0")
     assert "cluster-wide ClusterPolicy" in ran.results["SCHED-007"]["message"]
     assert "clusterpolicies/cluster-policy" in ran.results["STALE-007"]["message"]
     assert theirs.snapshot() == before
@@ -105,6 +106,7 @@ def test_clean_undoes_a_killed_run_but_not_a_live_one_or_anothers_change(theirs)
 @pytest.fixture(scope="module")
 def bare(tmp_path_factory):
     nodes = machines("three-gpus", labels=SELECTED)
+    nodes[2] = replace(nodes[2], os_version="22.04")
     with site(tmp_path_factory.mktemp("bare"), nodes, installed=False) as started:
         yield started
 
@@ -129,11 +131,11 @@ def test_anothers_crd_is_not_replaced(bare):
 def test_an_operator_that_the_run_installs_is_upgraded_and_then_wholly_removed(bare):
     before = bare.snapshot()
 
-    chosen = "and-labels or helm-template"
+    chosen = "(real_upgrade and and-labels) or helm-template or selector_matches_nothing"
     ran = bare.run(*DISRUPT, "--driver-versions=570.1,580.2", "-k", chosen, account=ADMIN)
 
     assert ran.status == 0, ran.output
-    assert ran.having("pass") == {"UPG-002", "UPG-007", "UPG-008", "UPG-009", "TMPL-005"}
+    assert ran.having("pass") == {"STALE-003", "TMPL-005", *(f"UPG-00{n}" for n in (2, 7, 8, 9))}
     assert ":580.2" in next((ran.folder / "evidence").glob("*real_upgrade*.jsonl")).read_text()
     assert bare.snapshot() == before
 

@@ -166,11 +166,13 @@ class Fence(ProbesOnly):
             raise Unavailable(f"would {_told(write)} in a way that cannot be undone")
         edited = self._changes.edited.setdefault(address.path, Edited(uid=uid_of(obj)))
         caused = {key: [value] for key, value in changes.items()}
-        vendor = live(self._survey.dialect)
+        dialect, vendor = self._survey.dialect, live(self._survey.dialect)
         if is_node and any(key.startswith(f"labels {vendor.prefix}") for key in changes):
             caused = {f"labels {key}": [None, "true"] for key in vendor.switches(obj)} | caused
-            if edited.gpu_facts is None:
-                edited.gpu_facts = self._survey.dialect.gpu_facts(obj) or None
+            # An operator of our own is about to go; before that, only partitions need its help.
+            matters = not self._survey.installs or f"labels {dialect.partitioning_label}" in changes
+            if matters and edited.gpu_facts is None and dialect.partitioning_state(obj) != "pending":
+                edited.gpu_facts = dialect.gpu_facts(obj)
         for key, values in caused.items():
             edited.before.setdefault(key, fields_of(obj).get(key))
             edited.written.setdefault(key, []).extend(values)

@@ -46,7 +46,12 @@ class Tenancy:
             if error.status == 409:
                 await self.check_vacant()
             raise
-        await self._take(None)
+        try:
+            await self._take(None)
+        except BaseException:
+            made, self._namespace = self._namespace, {}
+            await self._api.delete(NAMESPACE, made)
+            raise
         give_up = time.monotonic() + _NAMESPACE_SECONDS
         while not await self._api.find(SERVICE_ACCOUNT, "default", RUN_NAMESPACE):
             if time.monotonic() > give_up:

@@ -73,7 +73,8 @@ class Undo:
     async def _await_recovery(self, path: str, edited: Edited) -> None:
         async def has_recovered() -> bool:
             node = await self._find(path, edited.uid)
-            return not node or edited.gpu_facts in (None, self._dialect.gpu_facts(node))
+            earlier = (edited.gpu_facts or {}).items()
+            return not node or earlier <= self._dialect.gpu_facts(node).items()
 
         try:
             await _until(has_recovered, f"{Address.of(path)} to have the GPUs that it had")
