@@ -59,8 +59,12 @@ def plane(tmp_path_factory):
 @pytest.fixture(scope="module")
 def admin(plane):
     with closing(Client(plane.connection)) as client:
-        api = client.api
-        client.run(setup.poll("the server", lambda: api.find(NAMESPACE, "default"), lambda: None))
+
+        async def is_ready():
+            async with client.api.stream("/readyz", {}):
+                return await client.api.find(NAMESPACE, "default")
+
+        client.run(setup.poll("the server", is_ready, lambda: None))
         yield client
 
 

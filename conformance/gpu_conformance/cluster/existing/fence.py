@@ -27,6 +27,7 @@ from gpu_conformance.kube.placement import exclusion
 from gpu_conformance.node.probe import RUN_NAMESPACE
 
 _GITOPS = ("argocd.argoproj.io/", "kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/")
+_NODE_IS_DOWN = ("not-ready", "unreachable", "network-unavailable")
 _APPLY = "application/apply-patch"
 
 
@@ -171,7 +172,11 @@ class Fence(ProbesOnly):
             caused = {f"labels {key}": [None, "true"] for key in vendor.switches(obj)} | caused
             # An operator of our own is about to go; before that, only partitions need its help.
             matters = not self._survey.installs or f"labels {dialect.partitioning_label}" in changes
-            if matters and edited.gpu_facts is None and dialect.partitioning_state(obj) != "pending":
+            if (
+                matters
+                and edited.gpu_facts is None
+                and dialect.partitioning_state(obj) != "pending"
+            ):
                 edited.gpu_facts = dialect.gpu_facts(obj)
         for key, values in caused.items():
             edited.before.setdefault(key, fields_of(obj).get(key))
@@ -180,7 +185,10 @@ class Fence(ProbesOnly):
 
 
 def nodes_reached(daemon_set: Obj, nodes: Sequence[Obj]) -> list[str]:
+    """Also those that only their being down keeps it from, as they may be back at any time."""
     pod = dig(daemon_set, "spec", "template", "spec", default={})
+    passing = [{"key": f"node.kubernetes.io/{key}", "operator": "Exists"} for key in _NODE_IS_DOWN]
+    pod = pod | {"tolerations": [*(pod.get("tolerations") or ()), *passing]}
     return [name_of(node) for node in nodes if not exclusion(pod, node)]
 
 
