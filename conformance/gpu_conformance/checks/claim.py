@@ -9,7 +9,7 @@ import json
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, wraps
+from functools import cache, cached_property, lru_cache, wraps
 from typing import Any, Concatenate, ParamSpec
 
 from gpu_conformance.dialects.base import Dialect, Wanted
@@ -41,6 +41,16 @@ class State:
     @cached_property
     def wanted(self) -> list[Wanted]:
         return self.dialect.wanted(self.world)
+
+    @property
+    def at_start(self) -> "State":
+        return _state_at_start(self.before, self.dialect)
+
+
+@lru_cache(maxsize=4)
+def _state_at_start(before: World, dialect: Dialect) -> State:
+    """Shared by all states of a span, so that what it wants is worked out once."""
+    return State(before, before, dialect)
 
 
 @dataclass(frozen=True)

@@ -58,10 +58,15 @@ class Scene:
         self._standing: list[Expectation] = []
         self._beats: list[Entry] = []
         self._woken = 0.0
+        self._latest: tuple[int, State] | None = None
 
-    def state(self, before: World | None = None) -> State:
-        world = self.recorder.world()
-        return State(world, before or world, self.dialect)
+    def state(self) -> State:
+        """The very same object for as long as nothing new is on record."""
+        length = self.recorder.length()
+        if self._latest is None or self._latest[0] != length:
+            world = self.recorder.world()
+            self._latest = (length, State(world, world, self.dialect))
+        return self._latest[1]
 
     def act(self, text: str) -> None:
         """Call it just before doing what the text says."""
@@ -182,9 +187,12 @@ class Scene:
         hold = max(each.expectation.hold for each in pending)
         deadline = max(each.expectation.deadline for each in pending)
         true_since: float | None = None
+        state, are_true = None, False
         while True:
-            state = self.state()
-            if not self._all_true(pending, state):
+            if state is None or state is not self.state():
+                state = self.state()
+                are_true = self._all_true(pending, state)
+            if not are_true:
                 true_since = None
             elif true_since is None:
                 true_since = self.recorder.now()

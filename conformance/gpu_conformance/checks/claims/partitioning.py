@@ -79,7 +79,7 @@ def advertises_its_partitioning(state: State, node: str) -> Iterator[Problem]:
 @about_state
 def gpus_untouched(state: State, nodes: list[str]) -> Iterator[Problem]:
     """These nodes have the GPU layout, labels, resources and operand pods that they began with."""
-    before = State(state.before, state.before, state.dialect)
+    before = state.at_start
     for name in nodes:
         (earlier, old_machine, _), (obj, machine, _) = (
             _gpu_node(before, name),

@@ -48,7 +48,7 @@ def pools_match_selector(state: State, driver: str) -> Iterator[Problem]:
 @about_state
 def operand_is_gone(state: State, component: str) -> Iterator[Problem]:
     """An operand that had a DaemonSet as the span began has none now, and no pod."""
-    earlier = operands.daemon_sets_of(State(state.before, state.before, state.dialect), component)
+    earlier = operands.daemon_sets_of(state.at_start, component)
     if not earlier:
         raise NotArisen(f"there was no {component} to begin with")
     present = operands.daemon_sets_of(state, component)

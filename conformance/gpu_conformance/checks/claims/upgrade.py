@@ -64,7 +64,7 @@ def within_limit(state: State, limit: int | str) -> Iterator[Problem]:
 
     Down is cordoned or without a ready driver. A node that was down already does not count.
     """
-    before = State(state.before, state.before, state.dialect)
+    before = state.at_start
     nodes = operands.driver_nodes(before)
     if not nodes:
         raise NotArisen("no node had a driver")
@@ -105,7 +105,7 @@ def stays_cordoned(state: State, node: str) -> Iterator[Problem]:
 @about_state
 def old_driver_kept(state: State, on_all_but: int) -> Iterator[Problem]:
     """All but so many nodes still have the driver pod that they began with."""
-    earlier = operands.pods_of(State(state.before, state.before, state.dialect), DRIVER)
+    earlier = operands.pods_of(state.at_start, DRIVER)
     if len(earlier) <= on_all_but:
         raise NotArisen(f"only {len(earlier)} nodes had a driver")
     lost = list(lost_pods(state, [pod for pods in earlier.values() for pod in pods]))
