@@ -51,5 +51,5 @@ def test_the_failure_shows_the_reports_symptom_also_when_judged_again(tmp_path, 
 
 @pytest.mark.slow
 def test_selftest_holds(tmp_path):
-    ran = command("selftest", report_dir=tmp_path)
+    ran = command("selftest", "--scope=scenarios", report_dir=tmp_path)
     assert ran.status == 0, ran.output

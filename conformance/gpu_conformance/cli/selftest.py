@@ -11,11 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Literal
 
 from gpu_conformance.checks.catalogue import catalogue
 from gpu_conformance.errors import InputError
 from gpu_conformance.target.defects import DefectsFile, choose_defects, load_defects
 from gpu_conformance.target.file import load_target
+
+Scope = Literal["scenarios", "suites", "all"]
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,14 @@ class Trial:
     def name(self) -> str:
         return "+".join(self.defects)
 
-    def suites(self, every: bool) -> Sequence[str]:
-        """Those that it names. None, as for a harmless variant, selects all."""
-        if self.only_in or every:
-            return self.only_in
-        named = (r for r in catalogue().values() if r.id in self.breaks or self.may_block(r.id))
-        return list(dict.fromkeys(each.suite for each in named))
+    def selection(self, scope: Scope) -> list[str]:
+        """Options of `run`. None, as for a harmless variant, select everything."""
+        if self.only_in or scope == "all":
+            return [f"--suite={suite}" for suite in self.only_in]
+        named = [r for r in catalogue().values() if r.id in self.breaks or self.may_block(r.id)]
+        if scope == "scenarios":
+            return [f"--requirement={each.id}" for each in named]
+        return list(dict.fromkeys(f"--suite={each.suite}" for each in named))
 
     def may_block(self, id_: str) -> bool:
         return any(fnmatchcase(id_, pattern) for pattern in self.blocks)
@@ -52,7 +57,7 @@ class Trial:
 
 def selftest(
     *defects: str,
-    all_suites: bool = False,
+    scope: Scope = "suites",
     jobs: int = os.cpu_count() or 1,
     report_dir: Path | None = None,
 ) -> int:
@@ -62,8 +67,8 @@ def selftest(
     ----------
     defects
         Try only these defects and variants.
-    all_suites
-        Play every suite for each defect, not only the suites that it names.
+    scope
+        What each defect is tried in: the scenarios or suites of what it breaks, or all.
     jobs
         How many runs go at once.
     report_dir
@@ -78,7 +83,7 @@ def selftest(
     reports = report_dir or _fresh_folder()
     wrong = 0
     with ThreadPoolExecutor(jobs) as pool:
-        outcomes = pool.map(lambda trial: _run(trial, reports / trial.name, all_suites), trials)
+        outcomes = pool.map(lambda trial: _run(trial, reports / trial.name, scope), trials)
         for trial, surprises in zip(trials, outcomes, strict=True):
             expected = f"fails {', '.join(sorted(trial.breaks))}" if trial.breaks else "passes"
             verdict = f"WRONG {trial.name}: {'; '.join(surprises)}" if surprises else None
@@ -116,7 +121,7 @@ def _fresh_folder() -> Path:
     return Path(tempfile.mkdtemp(prefix=time.strftime("selftest-%Y%m%d-%H%M%S-"), dir="reports"))
 
 
-def _run(trial: Trial, report_dir: Path, all_suites: bool) -> list[str]:
+def _run(trial: Trial, report_dir: Path, scope: Scope) -> list[str]:
     report = report_dir / "report.json"
     report.unlink(missing_ok=True)
     done = subprocess.run(
@@ -124,7 +129,7 @@ def _run(trial: Trial, report_dir: Path, all_suites: bool) -> list[str]:
             *(sys.executable, "-m", "gpu_conformance.cli", "run", "--numprocesses=0"),
             *("--gpus=fake", f"--report-dir={report_dir}"),
             *(f"--defect={name}" for name in trial.defects),
-            *(f"--suite={suite}" for suite in trial.suites(all_suites)),
+            *trial.selection(scope),
         ],
         capture_output=True,
         text=True,

@@ -1,6 +1,6 @@
 """What the harness needs to know about a vendor's API."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -85,7 +85,7 @@ class Advertised:
     layouts: Sequence[Layout]
 
 
-class Dialect(Protocol):
+class Dialect(Hashable, Protocol):
     policy_kind: Kind
     driver_kind: Kind
     gpu_resource: str
