@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from gpu_conformance.cluster.kind import prerequisites, records
 from gpu_conformance.paths import bundled
 from gpu_conformance.target import docker_images
 from gpu_conformance.tools.docker import docker, ensure_image
-from support_runs import run
+from support_runs import COMMAND, run
 
 pytestmark = pytest.mark.slow
 
@@ -40,14 +41,14 @@ def clusters():
 
 def entries(ran):
     for history in sorted((ran.folder / "evidence").rglob("*.jsonl")):
-        yield from map(json.loads, history.read_text().splitlines())
+        yield from map(json.loads, history.read_text().splitlines()[1:])
 
 
 def runtimes(ran):
     """What ran each container, by its name."""
     found = {}
     for entry in entries(ran):
-        pod = entry.get("data", entry).get("object", {})
+        pod = entry["data"].get("object", {})
         for status in pod.get("status", {}).get("containerStatuses", ()):
             if "containerID" in status and pod["metadata"]["namespace"] != "kube-system":
                 found.setdefault(status["name"], set()).add(status["containerID"].split(":")[0])
@@ -55,7 +56,7 @@ def runtimes(ran):
 
 
 def cluster_note(ran):
-    notes = (entry.get("data", entry) for entry in entries(ran))
+    notes = (entry["data"] for entry in entries(ran))
     return next(note["value"] for note in notes if note.get("name") == "cluster")
 
 
@@ -141,6 +142,19 @@ def test_only_the_clusters_of_our_dead_runs_are_removed(state):
 
     assert (removed, left) == ([names[0]], {alive.name, strangers})
     assert [Path(each).name for each in state.iterdir()] == [alive.name]
+
+
+def test_a_run_that_is_ended_while_kind_is_at_work_leaves_no_cluster(tmp_path, state):
+    before = clusters()
+    argv = [*COMMAND, "run", *KIND, "--requirement=STALE-003"]
+    with subprocess.Popen(argv, cwd=tmp_path) as process:
+        while clusters() == before and process.poll() is None:
+            time.sleep(0.5)
+        process.terminate()
+
+    assert process.returncode == pytest.ExitCode.INTERRUPTED
+    assert clusters() == before
+    assert not list(state.iterdir())
 
 
 def test_an_absent_image_is_named_with_the_option_that_replaces_it(tmp_path):

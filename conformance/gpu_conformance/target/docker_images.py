@@ -82,8 +82,9 @@ def _build(tag: str, dockerfile: str, context: Path, *flags: str) -> None:
     (context / "Dockerfile").write_text(dockerfile)
     try:
         # Another builder than the engine's own would not see the engine's images.
-        builder = f"--builder={docker('context', 'show').strip()}"
-        docker("build", builder, f"--tag={tag}", *flags, context, timeout=TRANSFER_SECONDS)
+        own = docker("context", "show").strip()
+        arguments = ("build", f"--tag={tag}", *flags, context)
+        docker(*arguments, timeout=TRANSFER_SECONDS, BUILDX_BUILDER=own)
     except CommandFailed as failure:
         raise InputError(f"cannot build the operator's image: {failure}") from None
 

@@ -26,18 +26,12 @@ def run(
     env: Mapping[str, str] | None = None,
     input: str | None = None,
     timeout: float = 120,
-    cwd: Path | None = None,
 ) -> str:
     """The program's stdout. Without `input` its stdin is empty, so that it cannot prompt."""
     name = Path(argv[0]).name
     try:
         done = subprocess.run(
-            argv,
-            env=env,
-            cwd=cwd,
-            input=(input or "").encode(),
-            capture_output=True,
-            timeout=timeout,
+            argv, env=env, input=(input or "").encode(), capture_output=True, timeout=timeout
         )
     except subprocess.TimeoutExpired as late:
         what = f"{name} did not end within {timeout:g} s"

@@ -9,8 +9,10 @@ from gpu_conformance.tools.commands import CommandFailed, local_env, run
 TRANSFER_SECONDS = 1800
 
 
-def docker(*arguments: str | Path, input: str | None = None, timeout: float = 120) -> str:
-    return run(["docker", *arguments], env=local_env(), input=input, timeout=timeout)
+def docker(
+    *arguments: str | Path, input: str | None = None, timeout: float = 120, **env: str
+) -> str:
+    return run(["docker", *arguments], env=local_env(**env), input=input, timeout=timeout)
 
 
 def ensure_image(reference: str, option: str) -> str:

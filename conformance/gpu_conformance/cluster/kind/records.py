@@ -1,7 +1,10 @@
 """Which kind clusters are ours: each has a folder, which its run keeps locked while it lives."""
 
+import os
 import secrets
 import shutil
+import signal
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -9,12 +12,14 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
+from gpu_conformance.errors import HarnessError
 from gpu_conformance.tools import program
 from gpu_conformance.tools.commands import CommandFailed, local_env, run
 from gpu_conformance.tools.docker import TRANSFER_SECONDS, docker
 
 _PREFIX = "gpu-conformance-"
 _BRIDGE = f"{__package__}.pytest_kind_bridge"
+_KIND_SECONDS = 900
 _CLUSTER_LABEL = "io.x-k8s.kind.cluster"
 # A cluster's images are tagged with its name under these, until they are on its nodes.
 _REPOSITORIES = ("source", "operator", "idle")
@@ -70,11 +75,25 @@ class Record:
 
     def _bridge(self, verb: str, *arguments: str) -> None:
         argv = [sys.executable, "-m", _BRIDGE, verb, self.name, str(program("kind")), *arguments]
-        try:
-            run(argv, env=_kind_env(), cwd=self.folder, timeout=900)
-        except CommandFailed as failure:
-            cause = failure.output[-3000:] or failure
-            raise CommandFailed(f"kind could not {verb} the cluster {self.name}: {cause}") from None
+        with subprocess.Popen(
+            argv,
+            env=_kind_env(),
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        ) as bridge:
+            try:
+                output = bridge.communicate(timeout=_KIND_SECONDS)[0].decode(errors="replace")
+            except subprocess.TimeoutExpired:
+                output = f"it did not end within {_KIND_SECONDS} s"
+            finally:
+                # Kind too, or an interrupted run would go on making what we are about to delete.
+                if bridge.returncode is None:
+                    os.killpg(bridge.pid, signal.SIGKILL)
+        if bridge.returncode:
+            raise HarnessError(f"kind could not {verb} the cluster {self.name}: {_gist(output)}")
 
 
 def leftovers() -> list[str]:
@@ -102,3 +121,10 @@ def _root() -> Path:
 
 def _kind_env() -> dict[str, str]:
     return local_env(KIND_EXPERIMENTAL_PROVIDER="docker")
+
+
+def _gist(output: str) -> str:
+    """Kind's own error comes first, and then pages of kubeadm's, of which the end matters."""
+    _, found, error = output.partition("ERROR: ")
+    text = (error if found else output).strip()
+    return text if len(text) < 3000 else f"{text[:500]}\n...\n{text[-2500:]}"
