@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 import yaml
@@ -13,7 +12,7 @@ import yaml
 from gpu_conformance.cluster.kind import prerequisites, records
 from gpu_conformance.paths import bundled
 from gpu_conformance.target import docker_images
-from gpu_conformance.tools.docker import docker, ensure_image
+from gpu_conformance.tools.docker import docker, engine_id, ensure_image
 from support_runs import COMMAND, run
 
 pytestmark = pytest.mark.slow
@@ -85,7 +84,7 @@ def test_real_containers_obey_holds_reboot_and_show_their_defects(tmp_path, stat
 def foreign_image():
     """The reference operator, as an image that the harness is only handed."""
     ensure_image(BASE_IMAGE, "PYTHON_BASE_IMAGE")
-    record = records.Record.new()
+    record = records.Record.new(engine_id())
     return docker_images.build(bundled("operator", "Dockerfile"), BASE_IMAGE, [], record)[0]
 
 
@@ -129,9 +128,11 @@ def test_an_operator_that_lands_on_a_simulated_node_is_inconclusive(tmp_path, fo
 def test_only_the_clusters_of_our_dead_runs_are_removed(state):
     """To kind, a cluster is the containers that bear its label."""
     ensure_image(BASE_IMAGE, "PYTHON_BASE_IMAGE")
-    program = f"import os, {records.__name__} as m; r = m.Record.new(); print(r.name); os._exit(9)"
-    dead = subprocess.run([sys.executable, "-uc", program], capture_output=True, text=True)
-    alive, strangers = records.Record.new(), f"gpu-conformance-{os.urandom(4).hex()}"
+    program = f"import os, {records.__name__} as m; r = m.Record.new(m.engine_id()); print(r.name)"
+    dead = subprocess.run(
+        [sys.executable, "-uc", f"{program}; os._exit(9)"], capture_output=True, text=True
+    )
+    alive, strangers = records.Record.new(engine_id()), f"gpu-conformance-{os.urandom(4).hex()}"
     names = (dead.stdout.strip(), alive.name, strangers)
     for name in names:
         docker("create", f"--name={name}", f"--label={CLUSTER_LABEL}={name}", BASE_IMAGE)
@@ -141,7 +142,7 @@ def test_only_the_clusters_of_our_dead_runs_are_removed(state):
         docker("rm", strangers)
 
     assert (removed, left) == ([names[0]], {alive.name, strangers})
-    assert [Path(each).name for each in state.iterdir()] == [alive.name]
+    assert [each.name for each in state.iterdir()] == [alive.name]
 
 
 def test_a_run_that_is_ended_while_kind_is_at_work_leaves_no_cluster(tmp_path, state):

@@ -83,14 +83,16 @@ def test_the_build_context_holds_all_that_the_programs_import(tmp_path):
 
 def test_a_cluster_is_left_over_only_when_its_run_died_without_keeping_it(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    alive, kept = Record.new(), Record.new()
+    alive, kept = Record.new("ours"), Record.new("ours")
     kept.keep()
-    program = f"import os, {Record.__module__} as m; r = m.Record.new(); print(r.name); os._exit(9)"
+    program = f"import os, {Record.__module__} as m; print(m.Record.new('ours').name); os._exit(9)"
     dead = subprocess.run([sys.executable, "-uc", program], capture_output=True, text=True)
 
     names = (alive.name, kept.name, dead.stdout.strip())
 
-    assert [Record(name).is_left_over() for name in names] == [False, False, True]
+    assert [Record(name).is_left_over("ours", names) for name in names] == [False, False, True]
+    assert [Record(name).is_left_over("ours", ()) for name in names] == [False, True, True]
+    assert not any(Record(name).is_left_over("another engine", ()) for name in names)
 
 
 def test_without_docker_the_run_names_the_remedy_and_starts_nothing(tmp_path):

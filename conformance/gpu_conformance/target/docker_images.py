@@ -28,11 +28,11 @@ _CACHES = shutil.ignore_patterns("__pycache__")
 
 def build(dockerfile: Path, base_image: str, plant: Sequence[str], record: Record) -> list[str]:
     source, operator, idle = map(record.image, ("source", "operator", "idle"))
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(dir=record.folder) as scratch:
         context = Path(scratch)
         write_context(dockerfile.parent, context)
         _build(source, dockerfile.read_text(), context, f"--build-arg=BASE_IMAGE={base_image}")
-    with tempfile.TemporaryDirectory() as empty:
+    with tempfile.TemporaryDirectory(dir=record.folder) as empty:
         planted = f"ENV {PLANT_VARIABLE}={json.dumps(' '.join(plant))}"
         _build(operator, f"FROM {source}\n{planted}\n", Path(empty))
         _build(idle, f"FROM {source}\nENTRYPOINT {json.dumps(_IDLE)}\n", Path(empty))
@@ -55,7 +55,7 @@ def adopt(reference: str, mounts: Mapping[str, Path], record: Record) -> list[st
     """`mounts` are laid over the image, by their path in it."""
     source, operator = map(record.image, ("source", "operator"))
     path = Path(reference).expanduser()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(dir=record.folder) as scratch:
         context = Path(scratch)
         if path.is_dir() and not is_layout(path):
             # A bare root filesystem has no settings.
@@ -69,7 +69,7 @@ def adopt(reference: str, mounts: Mapping[str, Path], record: Record) -> list[st
             docker("tag", _load(archive), source)
         else:
             docker("tag", "--", reference, source)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(dir=record.folder) as scratch:
         lines = [f"FROM {source}"]
         for number, (inside, outside) in enumerate(mounts.items()):
             _copy(outside, Path(scratch, str(number)))

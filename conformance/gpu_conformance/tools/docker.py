@@ -15,6 +15,10 @@ def docker(
     return run(["docker", *arguments], env=local_env(**env), input=input, timeout=timeout)
 
 
+def engine_id() -> str:
+    return docker("info", "--format={{.ID}}").strip()
+
+
 def ensure_image(reference: str, option: str) -> str:
     """Pulls it unless Docker has it, and returns its digest. `option` names another image."""
     digest = "--format={{if .RepoDigests}}{{index .RepoDigests 0}}{{else}}{{.Id}}{{end}}"

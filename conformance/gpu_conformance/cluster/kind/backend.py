@@ -25,7 +25,6 @@ from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD
 from gpu_conformance.kube.objects import Obj, name_of
 from gpu_conformance.node.machine import (
     HARNESS_NAMESPACE,
-    ROLE_LABEL,
     MachineState,
     machine_patch,
     machine_reference,
@@ -34,7 +33,7 @@ from gpu_conformance.sim.config import RealNodes, SimulatorConfig
 from gpu_conformance.sim.logs import log_file
 from gpu_conformance.sim.real_node import withdraw
 from gpu_conformance.tools.children import Child
-from gpu_conformance.tools.docker import docker, name_on_node
+from gpu_conformance.tools.docker import docker, engine_id, name_on_node
 
 # For the chart's other Deployments, whose images are not on the real nodes.
 _SIMULATED_SYSTEM = MachineState(
@@ -71,7 +70,7 @@ class Kind(base.Backend):
         self._clean_up = ExitStack()
 
     def start(self, crds: Sequence[Obj], namespaces: Sequence[str]) -> None:
-        self._record = record = Record.new()
+        self._record = record = Record.new(engine_id())
         self._clean_up.callback(self._dispose)
         self._system = f"{record.name}-control-plane"
         workers = self._options.workers() if self._cargo.has_agents else 0
@@ -147,12 +146,9 @@ class Kind(base.Backend):
     def reset(self) -> None:
         """A worker is free again only when its kubelet has seen every container end."""
         run, api = self.client.run, self.client.api
-        for name in self._given:
-            self.remove_node(name)
-        for hold in run(
-            api.list(CONFIG_MAP, HARNESS_NAMESPACE, labelSelector=f"{ROLE_LABEL}=hold")
-        ):
-            run(api.delete(CONFIG_MAP, hold))
+        # The holds and the machines.
+        for kind, record in run(self.baseline.additions(HARNESS_NAMESPACE, [CONFIG_MAP])):
+            run(api.delete(kind, record))
         run(self.baseline.stop_operators())
         run(self._await_vacant(self._given))
         self._given = []

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from filelock import FileLock, Timeout
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.tools import program
 from gpu_conformance.tools.commands import CommandFailed, local_env, run
-from gpu_conformance.tools.docker import TRANSFER_SECONDS, docker
+from gpu_conformance.tools.docker import TRANSFER_SECONDS, docker, engine_id
 
 _PREFIX = "gpu-conformance-"
 _BRIDGE = f"{__package__}.pytest_kind_bridge"
@@ -31,13 +32,16 @@ class Record:
         self.folder = _root() / name
         self.kubeconfig = self.folder / "kind-kubeconfig"
         self._kept = self.folder / "kept"
+        self._engine = self.folder / "engine"
         self._lock = FileLock(self.folder / "lock")
 
     @classmethod
-    def new(cls) -> "Record":
+    def new(cls, engine: str) -> "Record":
+        """`engine` is the id of the Docker engine that will hold the cluster."""
         record = cls(_PREFIX + secrets.token_hex(4))
         record.folder.mkdir(mode=0o700, parents=True)
         record._lock.acquire()
+        record._engine.write_text(engine)
         return record
 
     def image(self, repository: str) -> str:
@@ -66,11 +70,14 @@ class Record:
         self._lock.release()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def is_left_over(self) -> bool:
+    def is_left_over(self, engine: str, clusters: Collection[str]) -> bool:
+        """Of a kept cluster, only the folder is left over, once the user has deleted the rest."""
         try:
+            if self._engine.read_text() != engine:
+                return False
             with FileLock(self._lock.lock_file, blocking=False):
-                return not self._kept.exists()
-        except Timeout:
+                return not (self._kept.exists() and self.name in clusters)
+        except (Timeout, FileNotFoundError):
             return False
 
     def _bridge(self, verb: str, *arguments: str) -> None:
@@ -98,14 +105,15 @@ class Record:
 
 def leftovers() -> list[str]:
     """Our clusters whose run has died, and that `--keep-cluster` did not keep."""
-    recorded = {folder.name for folder in _root().glob(f"{_PREFIX}*")}
+    recorded = sorted(folder.name for folder in _root().glob(f"{_PREFIX}*"))
     if not recorded:
         return []
     try:
-        listed = docker("ps", "--all", f'--format={{{{.Label "{_CLUSTER_LABEL}"}}}}')
+        engine = engine_id()
+        clusters = docker("ps", "--all", f'--format={{{{.Label "{_CLUSTER_LABEL}"}}}}').split()
     except CommandFailed:
         return []
-    return [name for name in sorted(recorded & {*listed.split()}) if Record(name).is_left_over()]
+    return [name for name in recorded if Record(name).is_left_over(engine, clusters)]
 
 
 def remove_leftovers() -> list[str]:
