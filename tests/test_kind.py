@@ -85,7 +85,9 @@ def foreign_image():
     """The reference operator, as an image that the harness is only handed."""
     ensure_image(BASE_IMAGE, "PYTHON_BASE_IMAGE")
     record = records.Record.new(engine_id())
-    return docker_images.build(bundled("operator", "Dockerfile"), BASE_IMAGE, [], record)[0]
+    # It yields, because the record is locked only while something refers to it.
+    yield docker_images.build(bundled("operator", "Dockerfile"), BASE_IMAGE, [], record)[0]
+    record.remove()
 
 
 def test_a_foreign_operator_is_a_real_pod_and_each_xdist_worker_has_a_cluster(

@@ -55,10 +55,10 @@ class Kind(base.Backend):
     capabilities = frozenset(
         {base.INSTALL, base.FAKE_GPUS, base.HOLD_POINTS, base.NODE_LIFECYCLE, base.REBOOT}
     )
-    # A kubelet waits 10 s before a container's second restart.
-    slowness = 5.0
 
     def __init__(self, options: KindOptions, cargo: Cargo) -> None:
+        # Real operands take seconds to start, and 10 s more to restart a second time.
+        self.slowness = 5.0 if cargo.has_agents else 2.0
         # Set once `--keep-cluster` has kept it.
         self.kept: Record | None = None
         self._options = options
