@@ -83,7 +83,7 @@ def _build(tag: str, dockerfile: str, context: Path, *flags: str) -> None:
     try:
         # Another builder than the engine's own would not see the engine's images.
         own = docker("context", "show").strip()
-        arguments = ("build", f"--tag={tag}", *flags, context)
+        arguments = ("build", f"--tag={tag}", *flags, str(context))
         docker(*arguments, timeout=TRANSFER_SECONDS, BUILDX_BUILDER=own)
     except CommandFailed as failure:
         raise InputError(f"cannot build the operator's image: {failure}") from None
