@@ -1,13 +1,13 @@
 """The `cluster` fixture on someone else's cluster: selected nodes play the topology's parts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from gpu_conformance.cluster.existing.backend import Existing
 from gpu_conformance.cluster.topology import gpu_models
-from gpu_conformance.dialects.base import Partitioning
+from gpu_conformance.dialects.base import Partitioning, users_labels_note
 from gpu_conformance.dialects.live import live
 from gpu_conformance.history.world import machine_note
 from gpu_conformance.kube.guard import Unavailable
@@ -88,6 +88,13 @@ class BorrowedNode(Node):
         if (machine := self._scene.recorder.world().machine(self.name)) is None:
             raise Unavailable(f"needs a GPU of a known model on {self.name}")
         return machine
+
+    def label(self, labels: Mapping[str, str | None]) -> None:
+        """Its labels so far may be its owner's. Later ones cannot excuse the operator."""
+        world, note = self._scene.recorder.world(), users_labels_note(self.name)
+        if note not in world.notes:
+            self._scene.recorder.add("note", name=note, value=labels_of(world.nodes()[self.name]))
+        super().label(labels)
 
     def partition(self, partitioning: Partitioning) -> None:
         """The GPUs cannot be seen from here, so the node is held against the request."""
