@@ -170,7 +170,7 @@ def judged(story, claim):
     return story.wait(3).judge("throughout", claim).verdict
 
 
-READY_ONCE = watched.watched_ready_only_once("version", 3)
+READY_ONCE = watched.watched_ready_only_once("version", lag=3, deadline=10)
 
 
 @pytest.mark.parametrize(("lead", "right"), [(1, "pass"), (4, "fail")])
@@ -188,6 +188,12 @@ def test_the_shortest_flap_is_caught():
 
 def test_a_status_that_never_notices_fails():
     assert judged(replace_drivers(upgrade_begun(), "abc"), READY_ONCE) == "fail"
+
+
+@pytest.mark.parametrize(("delay", "right"), [(8, "pass"), (13, "fail")])
+def test_a_busy_operator_has_until_the_deadline_to_notice(delay, right):
+    story = replace_drivers(upgrade_begun(), "a", delay).see(asking("new", "notReady"))
+    assert judged(replace_drivers(story, "bc").see(asking("new", "ready")), READY_ONCE) == right
 
 
 def test_later_trouble_is_no_flap_and_half_an_upgrade_no_pass():

@@ -12,7 +12,9 @@ def test_as_it_happened(installation, pytestconfig):
     now = installation.record(pytestconfig.option.seconds, pytestconfig.option.until_settled)
 
     for requirement, sort in READY_ONCE.items():
-        installation.check(requirement, watched.watched_ready_only_once(sort, installation.lag))
+        installation.check(
+            requirement, watched.watched_ready_only_once(sort, *installation.status_times)
+        )
     installation.check("UPG-007", watched.watched_within_limit("parallel"))
     installation.check("UPG-008", watched.watched_within_limit("unavailable"))
     installation.check("UPG-009", watched.watched_nodes_are_released())

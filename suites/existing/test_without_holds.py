@@ -23,7 +23,7 @@ pytestmark = needs("install-operator")
 def test_real_upgrade(operator, installation, expect, sort, release, once):
     operator.install(upgrades=UpgradePolicy(), pod_labels={"release": "old"})
     operator.await_ready()
-    expect.from_now_on(once, watched.watched_ready_only_once(sort, installation.lag))
+    expect.from_now_on(once, watched.watched_ready_only_once(sort, *installation.status_times))
     expect.from_now_on("UPG-007", watched.watched_within_limit("parallel"))
     expect.from_now_on("UPG-008", watched.watched_within_limit("unavailable"))
 

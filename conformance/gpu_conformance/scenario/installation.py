@@ -37,8 +37,8 @@ class Installation:
         machines: Sequence[MachineState],
         requirements: Mapping[str, Requirement],
     ) -> None:
-        # How long a status may take to follow a change.
-        self.lag = scene.timeouts.deadlines["status"]
+        # How long a status should take to follow a change, and how long it may.
+        self.status_times = scene.timeouts.deadlines["status"], scene.timeouts.deadlines["step"]
         self._scene = scene
         self._machines = machines
         self._requirements = requirements

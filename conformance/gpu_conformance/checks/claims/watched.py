@@ -26,10 +26,16 @@ _SORTS = {
 
 
 @about_span
-def watched_ready_only_once(span: Span, sort: str, lag: float) -> Iterator[Problem]:
-    """In each upgrade of this sort the status is not ready, from `lag` seconds on until it ends."""
+def watched_ready_only_once(
+    span: Span, sort: str, lag: float, deadline: float
+) -> Iterator[Problem]:
+    """In each upgrade of this sort the status turns not ready, and stays so until the end.
+
+    It may take `deadline` seconds to turn, since nothing shows how busy the operator is. It must
+    turn at all in an upgrade that lasts longer than `lag`.
+    """
     upgrades = [each for each in upgrades_in(span) if _sort_of(span, each) == sort]
-    problems = [problem for each in upgrades for problem in _untruths(span, each, lag)]
+    problems = [problem for each in upgrades for problem in _untruths(span, each, lag, deadline)]
     yield from problems
     if not problems and not any(
         each.was_ready and len(each.turns) >= 2 and len(each.nodes) >= _FEWEST_NODES
@@ -108,11 +114,12 @@ def watched_product_stays(span: Span) -> Iterator[Problem]:
         raise Inapplicable("needs a repartition that was watched to its end")
 
 
-def _untruths(span: Span, upgrade: Upgrade, lag: float) -> Iterator[Problem]:
+def _untruths(span: Span, upgrade: Upgrade, lag: float, deadline: float) -> Iterator[Problem]:
     clock, turns = HealthyClock(span.entries), upgrade.turns
     end = upgrade.last_seen if upgrade.done is None else upgrade.done
     noticed = min(turns[0][0], end) if turns else end
-    if upgrade.was_ready and clock.between(upgrade.began, noticed) > lag + TOLERANCE:
+    allowed = lag if upgrade.done is not None and not turns else deadline
+    if upgrade.was_ready and clock.between(upgrade.began, noticed) > allowed + TOLERANCE:
         text = f"{title(upgrade.resource)} stayed ready for {noticed - upgrade.began:.1f} s"
         yield Problem(f"{text} of the upgrade to {upgrade.version}", [upgrade.resource])
     early = [
