@@ -20,7 +20,8 @@ test: setup
 	$(BIN)/gpu-conformance run -m quick
 
 test-all: test
-	$(BIN)/pytest -m slow
+	$(BIN)/gpu-conformance selftest --scope scenarios
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 .venv/installed: requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -47,9 +47,3 @@ def test_the_failure_shows_the_reports_symptom_also_when_judged_again(tmp_path, 
         assert re.search(symptom, ran.results[id_]["message"])
     again = command("judge", ran.folder / "evidence", report_dir=tmp_path / "again")
     assert (again.status, again.results) == (1, ran.results)
-
-
-@pytest.mark.slow
-def test_selftest_holds(tmp_path):
-    ran = command("selftest", "--scope=scenarios", report_dir=tmp_path)
-    assert ran.status == 0, ran.output
