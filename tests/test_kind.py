@@ -166,3 +166,15 @@ def test_an_absent_image_is_named_with_the_option_that_replaces_it(tmp_path):
     assert ran.status == pytest.ExitCode.USAGE_ERROR
     assert "Docker has no image Not A Name" in ran.output
     assert "--base-image" in ran.output
+
+
+def test_a_mount_is_laid_over_a_foreign_image_and_its_settings_stay(tmp_path, foreign_image):
+    (tmp_path / "own.txt").write_text("mine")
+    record = records.Record.new(engine_id())
+
+    [image] = docker_images.adopt(foreign_image, {'/app/a "$b" c': tmp_path / "own.txt"}, record)
+
+    settings = "--format={{.Config.User}} {{.Config.Entrypoint}}"
+    assert docker("inspect", settings, image) == docker("inspect", settings, foreign_image)
+    assert docker("run", "--rm", "--entrypoint=cat", image, '/app/a "$b" c') == "mine"
+    assert records.leftovers() == []

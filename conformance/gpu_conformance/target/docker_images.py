@@ -1,6 +1,7 @@
 """Getting an operator's image into Docker: built from its sources, or adopted as it is."""
 
 import json
+import re
 import shutil
 import tarfile
 import tempfile
@@ -73,7 +74,9 @@ def adopt(reference: str, mounts: Mapping[str, Path], record: Record) -> list[st
         lines = [f"FROM {source}"]
         for number, (inside, outside) in enumerate(mounts.items()):
             _copy(outside, Path(scratch, str(number)))
-            lines.append("COPY " + json.dumps([str(number), inside]).replace("$", r"\\$"))
+            # Docker expands variables and quotes even inside the JSON.
+            literal = re.sub(r"""[\\$"']""", r"\\\g<0>", inside)
+            lines.append(f"COPY {json.dumps([str(number), literal])}")
         _build(operator, "\n".join(lines), Path(scratch))
     return [operator]
 
