@@ -204,7 +204,7 @@ defects:
     summary: The operator watches, and never acts.
     override: defects.variants:does_nothing
     timing: {reaction_seconds: 0.2, deadline_seconds: 1, startup_seconds: 1}
-    breaks: [SCHED-001, TMPL-004, TMPL-005, TMPL-006]
+    breaks: [SCHED-001, TMPL-004, TMPL-005, TMPL-006, HW-001, HW-003]
     blocks: [SCHED-*, STALE-*, UPG-*, MIG-*, LIVE-*, HW-*]
 
   slow:

@@ -110,10 +110,12 @@ def disabled_operands_are_gone(state: State) -> Iterator[Problem]:
 @about_state
 def ready_is_true(state: State, now: float) -> Iterator[Problem]:
     """A resource that says ready has a ready pod of each operand on each node at rest."""
-    unrest, problems = Unrest.of(state, now), []
+    unrest, problems, policy = Unrest.of(state, now), [], _policy(state)
+    if not state.dialect.says_ready(policy) and not state.dialect.shows_trouble(policy):
+        raise NotArisen(f"{title(policy)} has no status to hold against the facts")
     for wanted in operands.some_wanted(state):
         owners = (r for r in _resources(state) if uid_of(r) == wanted.owner)
-        owner = next(owners, _policy(state))
+        owner = next(owners, policy)
         lacking = sorted(_lacking(state, wanted) - unrest.aside.keys())
         if lacking and state.dialect.says_ready(owner):
             text = f"{title(owner)} says ready, but {wanted} has no ready pod on {lacking[0]}"
