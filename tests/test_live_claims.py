@@ -294,3 +294,9 @@ def test_screening_hides_values_but_shows_when_they_change():
     assert "hunter2" not in str(scope.screened(original))
     assert scope.screened(original) == scope.screened(pod("hunter2")) != scope.screened(pod("x"))
     assert original == pod("hunter2")
+
+
+def test_a_policy_without_a_status_is_not_taken_for_truthful():
+    second = (up("b"), unready_pod("b", LONG_AGO))
+    judged = beside_a_healthy_node(live.ready_is_true(NOW), (2, 1, 0), *second, state=None)
+    assert judged[0] == "inconclusive"

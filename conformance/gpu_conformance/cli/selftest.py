@@ -58,7 +58,7 @@ class Trial:
 def selftest(
     *defects: str,
     scope: Scope = "suites",
-    jobs: int = os.cpu_count() or 1,
+    jobs: int = (os.cpu_count() or 1) + 1,
     report_dir: Path | None = None,
 ) -> int:
     """Show that every requirement fails on a planted defect.
