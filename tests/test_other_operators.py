@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 from gpu_conformance.paths import bundled
+from gpu_conformance.report.facts import RunFacts
+from gpu_conformance.target.prepared import Target, TargetOptions
 from support_runs import run
 
 ACME = """
@@ -131,3 +133,12 @@ spec:
 def test_a_mistake_is_named_before_any_cluster_starts(tmp_path, arguments, complaint):
     ran = run(tmp_path, *arguments)
     assert (ran.status, complaint in ran.output, "Traceback" in ran.output) == (4, True, False)
+
+
+@pytest.mark.parametrize(
+    ("backend", "named"), [("embedded", "reference_operator.main:main"), ("kind", None)]
+)
+def test_a_local_program_is_reported_only_where_it_is_what_runs(tmp_path, backend, named):
+    target = Target(TargetOptions(), tmp_path)
+    facts = RunFacts.of(target, command="", backend=backend, timeout_scale=1, known_failures={})
+    assert facts.local_program == named

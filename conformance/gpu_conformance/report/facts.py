@@ -72,7 +72,8 @@ class RunFacts(BaseModel):
             facts["operator_mounts"] = list(target.options.operator_mounts)
             if image := target.image:
                 facts["image"] = Image(reference=secrets.text(image.reference), digest=image.digest)
-            else:
+            elif facts.get("backend") == "embedded":
+                # Real kubelets run an image, which the recorded pods name.
                 command_line = " ".join(secrets.data(file.operator.command, free=True))
                 facts["local_program"] = file.operator.python or command_line or None
         return cls(
