@@ -1,5 +1,5 @@
 # The reference operator and its agents. From the root of a checkout:
-#   docker build -f operator/Dockerfile -t gpu-conformance/reference-operator:0.1.0 .
+#   docker build -f operator/Dockerfile -t gpu-conformance/reference-operator:0.2.0 .
 ARG BASE_IMAGE=python:3.11-slim
 FROM ${BASE_IMAGE}
 

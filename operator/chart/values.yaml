@@ -5,6 +5,8 @@ operator:
   version: ""
   nodeSelector: {}
   tolerations: []
+  # Uninstalling also removes the two CRDs.
+  cleanupCRD: false
 
 daemonsets:
   labels: {}
@@ -17,11 +19,29 @@ daemonsets:
   rollingUpdate:
     maxUnavailable: "1"
 
+# Every operand takes these. Without an image it runs the operator's.
+validator: &operand
+  repository: ""
+  image: ""
+  version: ""
+  imagePullPolicy: ""
+  imagePullSecrets: []
+  env: []
+  args: []
+  resources: {}
+  hostNetwork: false
+
 driver:
+  <<: *operand
   enabled: true
   repository: gpu-conformance
   image: driver-stand-in
   version: "580.95.05"
+  usePrecompiled: false
+  # A ConfigMap of package repositories.
+  repoConfig: {configMapName: ""}
+  # With an image, an init container of the driver's pod.
+  manager: &helper {repository: "", image: "", version: "", imagePullPolicy: "", imagePullSecrets: [], env: []}
   nvidiaDriverCRD:
     # NVIDIADriver resources own the driver, in place of the ClusterPolicy.
     enabled: false
@@ -34,19 +54,32 @@ driver:
       force: false
       deleteEmptyDir: false
 
+# A second container of the driver's pod.
+gdrcopy: {<<: *helper, enabled: false}
+
 mig:
   strategy: single
 
-# Each also takes repository, image, version and env. Without an image it runs the operator's.
-toolkit: {enabled: true}
-validator: {}
-devicePlugin: {enabled: true}
-gfd: {enabled: true}
-dcgmExporter: {enabled: true}
+toolkit: {<<: *operand, enabled: true}
+gfd: {<<: *operand, enabled: true}
+devicePlugin:
+  <<: *operand
+  enabled: true
+  config: {create: false, name: "", data: {}}
+dcgmExporter:
+  <<: *operand
+  enabled: true
+  serviceMonitor: {enabled: false}
 migManager:
+  <<: *operand
   enabled: true
   config:
     default: all-disabled
+
+# Nodes labelled nvidia.com/gpu.workload.config=vm-vgpu or vm-passthrough get only their manager.
+sandboxWorkloads: {enabled: false}
+vgpuDeviceManager: {<<: *operand, enabled: true}
+vfioManager: {<<: *operand, enabled: true}
 
 # Lets only the operator's namespace reach its pods. They listen on no port.
 networkPolicy:

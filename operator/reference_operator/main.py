@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import os
+import sys
 import time
 
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.connection import Connection
-from reference_operator import reconcile
+from reference_operator import clean_up, reconcile
 from reference_operator.view import View
 
 log = logging.getLogger(__name__)
@@ -43,4 +44,5 @@ async def _one_pass(view: View) -> None:
 
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
-    asyncio.run(run())
+    is_hook = "clean-up" in sys.argv[1:]
+    asyncio.run(clean_up.run("--crds" in sys.argv) if is_hook else run())

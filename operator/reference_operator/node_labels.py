@@ -32,7 +32,15 @@ def changes_for(node: Obj, policy: Obj) -> Changes:
 
 
 def has_gpu(node: Obj) -> bool:
-    return any(labels_of(node).get(key) == "true" for key in names.PCI_LABELS)
+    """Discovery's label may lapse. While the node offers GPUs, they are still there."""
+    labels = labels_of(node)
+    is_labelled = any(labels.get(key) == "true" for key in names.PCI_LABELS)
+    return is_labelled or (labels.get(names.PRESENT) == "true" and offers_gpus(node))
+
+
+def offers_gpus(node: Obj) -> bool:
+    offered = dig(node, "status", "allocatable", default={})
+    return any(name.startswith(names.PREFIX) and n != "0" for name, n in offered.items())
 
 
 def has_opted_out(node: Obj) -> bool:
@@ -41,6 +49,11 @@ def has_opted_out(node: Obj) -> bool:
 
 def has_mig(labels: dict[str, str]) -> bool:
     return labels.get(names.MIG_CAPABLE) == "true"
+
+
+def workload_of(labels: dict[str, str], policy: Obj) -> str:
+    asked = labels.get(names.WORKLOAD) if operands.serves_vms(policy) else None
+    return next((each.workload for each in operands.ALL if each.workload == asked), "container")
 
 
 def withdrawn(labels: dict[str, str]) -> Changes:
@@ -56,14 +69,17 @@ def forgotten(labels: dict[str, str]) -> Changes:
 
 def _missing(labels: dict[str, str], policy: Obj) -> Changes:
     """Any value that is there already stays: that is how users opt out and agents pause."""
+    workload = workload_of(labels, policy)
     defaults: Changes = {
         operand.deploy_label: "true"
         for operand in operands.ALL
-        if operand is not operands.MIG_MANAGER or has_mig(labels)
+        if operand.workload == workload and (operand is not operands.MIG_MANAGER or has_mig(labels))
     }
+    foreign = {each.deploy_label for each in operands.ALL if each.workload != workload}
     # Any other default would repartition GPUs that nobody asked to have changed.
     default_config = dig(policy, "spec", "migManager", "config", "default")
     manages_mig = has_mig(labels) and operands.is_enabled(operands.MIG_MANAGER, policy)
     if manages_mig and default_config == "all-disabled":
         defaults[names.MIG_CONFIG] = default_config
-    return {key: value for key, value in defaults.items() if not labels.get(key)}
+    missing = {key: value for key, value in defaults.items() if not labels.get(key)}
+    return missing | dict.fromkeys(foreign & withdrawn(labels).keys())

@@ -1,4 +1,4 @@
-"""The seven operands."""
+"""The operands: seven for nodes that run containers, and two for those that run VMs."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,8 @@ class Operand:
     switch: str
     # The module of `agents` that its container runs.
     agent: str = "stand_in"
+    # What the nodes that it serves do with their GPUs.
+    workload: str = "container"
 
     @property
     def deploy_label(self) -> str:
@@ -46,9 +48,31 @@ EXPORTER = Operand("dcgmExporter", "nvidia-dcgm-exporter", "nvidia-dcgm-exporter
 MIG_MANAGER = Operand(
     "migManager", "nvidia-mig-manager", "nvidia-mig-manager", "mig-manager", "mig_manager"
 )
+VGPU_DEVICES = Operand(
+    "vgpuDeviceManager",
+    "nvidia-vgpu-device-manager",
+    "nvidia-vgpu-device-manager",
+    "vgpu-device-manager",
+    workload="vm-vgpu",
+)
+VFIO = Operand(
+    "vfioManager",
+    "nvidia-vfio-manager",
+    "nvidia-vfio-manager",
+    "vfio-manager",
+    workload="vm-passthrough",
+)
 
-ALL = (DRIVER, TOOLKIT, VALIDATOR, DEVICE_PLUGIN, DISCOVERY, EXPORTER, MIG_MANAGER)
+ALL = (
+    *(DRIVER, TOOLKIT, VALIDATOR, DEVICE_PLUGIN, DISCOVERY, EXPORTER, MIG_MANAGER),
+    *(VGPU_DEVICES, VFIO),
+)
 
 
 def is_enabled(operand: Operand, policy: Obj) -> bool:
-    return bool(dig(policy, "spec", operand.block, "enabled", default=True))
+    is_served = operand.workload == "container" or serves_vms(policy)
+    return is_served and bool(dig(policy, "spec", operand.block, "enabled", default=True))
+
+
+def serves_vms(policy: Obj) -> bool:
+    return bool(dig(policy, "spec", "sandboxWorkloads", "enabled"))

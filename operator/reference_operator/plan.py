@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from gpu_conformance.kube.objects import Obj, dig, is_deleting, uid_of
-from reference_operator import manifests, operands, pools
+from reference_operator import manifests, node_labels, operands, pools
 from reference_operator.view import View
 
 
@@ -20,7 +20,7 @@ def make_plan(view: View, policy: Obj) -> Plan:
     for operand in operands.ALL:
         by_pools = operand is operands.DRIVER and uses_pools(policy)
         if operands.is_enabled(operand, policy) and not by_pools:
-            plan.daemon_sets.append(manifests.for_operand(operand, policy, view.namespace))
+            plan.daemon_sets += of_policy(view, operand, policy)
     if uses_pools(policy):
         drivers = [driver for driver in view.drivers if not is_deleting(driver)]
         plan.conflicts = pools.conflicts(drivers, list(view.nodes))
@@ -31,6 +31,17 @@ def make_plan(view: View, policy: Obj) -> Plan:
             for pool in pools.pools_of(driver, list(view.nodes))
         ]
     return plan
+
+
+def of_policy(view: View, operand: operands.Operand, policy: Obj) -> list[Obj]:
+    if operand is not operands.DRIVER:
+        return [manifests.for_operand(operand, policy, view.namespace)]
+    nodes = list(filter(node_labels.has_gpu, view.nodes))
+    if dig(policy, "spec", "driver", "usePrecompiled"):
+        kernels = pools.among(nodes, True)
+        return [manifests.for_kernel(pool, policy, view.namespace) for pool in kernels]
+    systems = [pool.os_id for pool in pools.among(nodes, False)]
+    return [manifests.for_operand(operand, policy, view.namespace, systems)]
 
 
 def uses_pools(policy: Obj) -> bool:

@@ -1,5 +1,6 @@
-"""Which nodes a driver resource selects, grouped by operating system."""
+"""Which nodes a driver is for, grouped by operating system, and by kernel if it is precompiled."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gpu_conformance.kube.objects import Obj, dig, has_labels, labels_of, name_of, uid_of
@@ -10,20 +11,29 @@ from reference_operator import names, node_labels
 class Pool:
     os_id: str
     os_version: str
+    kernel: str = ""
+
+    @property
+    def os(self) -> str:
+        return self.os_id + self.os_version
 
     def __str__(self) -> str:
-        return self.os_id + self.os_version
+        return f"{self.kernel}-{self.os}" if self.kernel else self.os
+
+    def selector(self) -> dict[str, str]:
+        kernel = {names.KERNEL: self.kernel} if self.kernel else {}
+        return {names.OS_ID: self.os_id, names.OS_VERSION: self.os_version, **kernel}
 
 
 def pools_of(driver: Obj, nodes: list[Obj]) -> list[Pool]:
-    selected = (labels_of(node) for node in nodes if selects(driver, node))
-    return sorted(
-        {
-            Pool(labels[names.OS_ID], labels[names.OS_VERSION])
-            for labels in selected
-            if names.OS_ID in labels and names.OS_VERSION in labels
-        }
-    )
+    selected = (node for node in nodes if selects(driver, node))
+    return among(selected, bool(driver["spec"].get("usePrecompiled")))
+
+
+def among(nodes: Iterable[Obj], by_kernel: bool) -> list[Pool]:
+    keys = (names.OS_ID, names.OS_VERSION, *([names.KERNEL] if by_kernel else []))
+    described = (labels for labels in map(labels_of, nodes) if all(k in labels for k in keys))
+    return sorted({Pool(*(labels[key] for key in keys)) for labels in described})
 
 
 def selects(driver: Obj, node: Obj) -> bool:

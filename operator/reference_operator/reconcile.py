@@ -1,7 +1,15 @@
-"""One pass. It keeps nothing from earlier ones, so the process may be killed at any moment."""
+"""One pass. It needs nothing from earlier ones, so the process may be killed at any moment."""
 
 from gpu_conformance.kube.objects import Obj, is_deleting, name_of
-from reference_operator import daemon_sets, node_labels, plan, status, upgrade
+from reference_operator import (
+    daemon_sets,
+    monitoring,
+    node_labels,
+    plan,
+    status,
+    succession,
+    upgrade,
+)
 from reference_operator.view import View
 
 
@@ -15,7 +23,9 @@ async def reconcile(view: View) -> None:
     await status.report(view, wanted)
     await daemon_sets.prune(view, wanted)
     await daemon_sets.apply(view, wanted)
+    await succession.dismiss(view, wanted)
     await upgrade.advance(view, wanted)
+    await monitoring.apply(view, policy)
 
 
 def active_policy(view: View) -> Obj | None:

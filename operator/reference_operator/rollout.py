@@ -13,7 +13,7 @@ from gpu_conformance.kube.objects import (
     uid_of,
 )
 from gpu_conformance.kube.placement import exclusion
-from reference_operator import daemon_sets, names
+from reference_operator import daemon_sets, names, succession
 from reference_operator.view import View
 
 
@@ -26,6 +26,8 @@ class Placement:
     pods: list[Obj]
     # Why the node should have no pod; None if it should.
     excluded: str | None
+    # Driver pods of an earlier DaemonSet, which keep this one's waiting.
+    predecessors: list[Obj]
 
 
 def placements(view: View, wanted: Obj, pods: dict[str, list[Obj]]) -> Iterator[Placement]:
@@ -35,7 +37,10 @@ def placements(view: View, wanted: Obj, pods: dict[str, list[Obj]]) -> Iterator[
         own = [pod for pod in pods[name_of(node)] if controller_of(pod).get("uid") == owner]
         excluded = exclusion(wanted["spec"]["template"]["spec"], node)
         if own or not excluded:
-            yield Placement(wanted, node, own, excluded)
+            here = pods[name_of(node)] if is_driver(wanted) else ()
+            ours = (pod for pod in here if pod["metadata"]["namespace"] == view.namespace)
+            earlier = list(filter(succession.is_predecessor, ours))
+            yield Placement(wanted, node, own, excluded, earlier)
 
 
 def troubles(view: View, wanted: Obj, pods: dict[str, list[Obj]]) -> Iterator[str]:

@@ -36,13 +36,18 @@ async def advance(view: View, plan: Plan) -> None:
         name_of(placement.node): placement
         for wanted in filter(rollout.is_driver, plan.daemon_sets)
         for placement in rollout.placements(view, wanted, pods)
-        if policy.get("autoUpgrade") and not placement.excluded
+        if policy.get("autoUpgrade") and takes_part(placement)
     }
     busy = [node for node in view.nodes if is_busy(node)]
     await asyncio.gather(
         *(_step(view, node, drivers.get(name_of(node)), pods, policy) for node in busy),
         *(_begin(view, each.node) for each in next_in_line(list(drivers.values()), busy, policy)),
     )
+
+
+def takes_part(driver: Placement) -> bool:
+    """Kubernetes taints a node that is not ready, but it still counts among the unavailable."""
+    return not driver.excluded or not is_ready(driver.node)
 
 
 def next_in_line(drivers: list[Placement], busy: list[Obj], policy: Obj) -> list[Placement]:
@@ -70,14 +75,19 @@ def most_unavailable(policy: Obj, nodes: int) -> int:
 
 
 def is_down(driver: Placement) -> bool:
-    has_driver = any(map(is_ready, driver.pods))
+    has_driver = any(map(is_ready, (*driver.pods, *driver.predecessors)))
     node = driver.node
     return is_busy(node) or is_cordoned(node) or not is_ready(node) or not has_driver
 
 
 def _outdated(driver: Placement) -> list[Obj]:
-    pods = (pod for pod in driver.pods if not is_deleting(pod))
-    return [pod for pod in pods if not rollout.is_current(pod, driver.wanted)]
+    stale = (pod for pod in driver.pods if not rollout.is_current(pod, driver.wanted))
+    return [pod for pod in (*stale, *driver.predecessors) if not is_deleting(pod)]
+
+
+def changes_software(driver: Placement) -> bool:
+    software = annotations_of(driver.wanted["spec"]["template"])[names.SOFTWARE]
+    return any(annotations_of(pod).get(names.SOFTWARE) != software for pod in _outdated(driver))
 
 
 async def _begin(view: View, node: Obj) -> None:
@@ -94,11 +104,15 @@ async def _step(
 ) -> None:
     if driver is None or is_done(driver):
         await finish(view, node)
-    elif labels_of(node)[names.UPGRADE_STATE] == EVICTING:
+        return
+    # In either step, because the version may change again after the first.
+    if changes_software(driver):
         rules = policy.get("podDeletion", {})
-        if await eviction.clear_gpu_pods(view, name_of(node), pods[name_of(node)], rules):
-            step = {"metadata": {"labels": {names.UPGRADE_STATE: RESTARTING}}}
-            await view.patch(view.nodes, node, step)
+        if not await eviction.clear_gpu_pods(view, name_of(node), pods[name_of(node)], rules):
+            return
+    if labels_of(node)[names.UPGRADE_STATE] == EVICTING:
+        step = {"metadata": {"labels": {names.UPGRADE_STATE: RESTARTING}}}
+        await view.patch(view.nodes, node, step)
     elif _would_be_replaced_by_current(view, driver.wanted):
         for pod in _outdated(driver):
             await view.api.delete(POD, pod)

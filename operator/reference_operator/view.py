@@ -23,7 +23,13 @@ class View:
         # In every namespace, because an upgrade waits for GPU workloads to end.
         self.pods = Mirror(api, POD, self.on_change)
         self.daemon_sets = Mirror(api, DAEMON_SET, self.on_change, namespace)
-        self.mirrors = (self.policies, self.drivers, self.nodes, self.pods, self.daemon_sets)
+        self.services = Mirror(api, names.SERVICE, self.on_change, namespace)
+        self.mirrors = (
+            *(self.policies, self.drivers, self.nodes),
+            *(self.pods, self.daemon_sets, self.services),
+        )
+        # By UID, each DaemonSet's generation after our last write to it.
+        self.generations: dict[str, int] = {}
 
     def on_change(self, obj: Obj, gone: bool) -> None:
         self.changed.set()

@@ -16,6 +16,10 @@ QUICK_SUITES = (
     "mig_labels",
     "template_namespace",
 )
+FAMILY_SUITES = (
+    "upgrade_safety", "settings", "node_diversity", "chart", "status", "disruption", "disabling",
+    "convergence", "crashes", "permissions", "uninstall", "api_load", "ownership",
+)  # fmt: skip
 _FOLDER = Path(__file__).with_name("requirements")
 
 
@@ -37,6 +41,6 @@ def catalogue() -> dict[str, Requirement]:
     files = {path.stem: path for path in sorted(_FOLDER.glob("*.toml"))}
     return {
         id_: Requirement(id_, suite, **{**fields, "judges": tuple(fields.get("judges", ()))})
-        for suite in dict.fromkeys([*QUICK_SUITES, *files])
+        for suite in dict.fromkeys([*QUICK_SUITES, *FAMILY_SUITES, *files])
         for id_, fields in tomllib.loads(files[suite].read_text(encoding="utf-8")).items()
     }

@@ -31,6 +31,13 @@ class Problem:
     objects: Sequence[Obj] = ()
 
 
+def as_one(problems: Iterable[Problem]) -> Iterator[Problem]:
+    """For a sweep. A verdict shows only its first few problems, but every line of each."""
+    if found := list(problems):
+        lines = dict.fromkeys(problem.text for problem in found)
+        yield Problem("\n".join(lines), [obj for problem in found[:8] for obj in problem.objects])
+
+
 @dataclass(frozen=True)
 class State:
     world: World

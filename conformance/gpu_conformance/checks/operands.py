@@ -4,14 +4,41 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from gpu_conformance.checks.claim import NotArisen, State
-from gpu_conformance.dialects.base import DRIVER, Wanted
+from gpu_conformance.dialects.base import DRIVER, WORKLOAD_LABELS, Wanted
 from gpu_conformance.kube.kinds import DAEMON_SET, POD
-from gpu_conformance.kube.objects import Obj, controller_of, is_finished, node_of, uid_of
+from gpu_conformance.kube.objects import (
+    Obj,
+    controller_of,
+    has_labels,
+    is_finished,
+    node_of,
+    uid_of,
+)
+from gpu_conformance.kube.placement import exclusion
 
 
 def daemon_sets_of(state: State, component: str) -> list[Obj]:
     daemon_sets = state.world.all(DAEMON_SET)
     return [each for each in daemon_sets if state.dialect.component_of(each) == component]
+
+
+def managed(state: State) -> list[Obj]:
+    """The DaemonSets of the policy and the driver resources, of operands known or not."""
+    kinds = (state.dialect.policy_kind.name, state.dialect.driver_kind.name)
+    return [
+        each for each in state.world.all(DAEMON_SET) if controller_of(each).get("kind") in kinds
+    ]
+
+
+def selecting(state: State, component: str, node: Obj) -> list[Obj]:
+    daemon_sets = daemon_sets_of(state, component)
+    return [each for each in daemon_sets if not exclusion(each["spec"]["template"]["spec"], node)]
+
+
+def workloads(state: State) -> list[Obj]:
+    """The pods that the scenario runs on GPUs."""
+    pods = state.world.all(POD)
+    return [pod for pod in pods if has_labels(pod, WORKLOAD_LABELS) and not is_finished(pod)]
 
 
 def serving(state: State, wanted: Wanted) -> list[Obj]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_conformance.checks.catalogue import Requirement, catalogue
+from gpu_conformance.checks.claims.invariants import INVARIANTS
 from gpu_conformance.checks.judge import Judge, Judgement, Moment, Verdict
 from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.dialects.base import Dialect
@@ -66,8 +67,12 @@ def judge_scenario(
         judgements[expectation.requirement].append(judge.judge(expectation))
     stand_ins = _stood_in_for(history, judge.dialect)
     cases = []
-    for id_ in scenario.requirements:
-        found = _given_its_ending(judgements[id_], history, _skipped(history).get(id_))
+    exposed = [id_ for id_ in INVARIANTS if id_ in known and judgements.get(id_)]
+    for id_ in dict.fromkeys([*scenario.requirements, *exposed]):
+        found = judgements[id_]
+        # An invariant is judged on however much was played.
+        if id_ in scenario.requirements:
+            found = _given_its_ending(found, history, _skipped(history).get(id_))
         verdict = worst(each.verdict for each in found)
         telling = [each for each in found if each.verdict == verdict]
         message = "\n".join(

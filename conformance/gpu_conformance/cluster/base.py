@@ -16,6 +16,8 @@ FAKE_GPUS = "fake-gpus"
 HOLD_POINTS = "hold-points"
 NODE_LIFECYCLE = "node-lifecycle"
 REBOOT = "reboot"
+# Any number of nodes, which take any image without pulling it.
+SIMULATED_NODES = "simulated-nodes"
 
 
 class Backend(ABC):
@@ -34,6 +36,8 @@ class Backend(ABC):
     canary: Canary
     baseline: Baseline
     audit_log: Path | None = None
+    # The containers' output as it is written, in the form of `sim.logs`.
+    live_log: Path | None = None
 
     @abstractmethod
     def start(self, crds: Sequence[Obj], namespaces: Sequence[str]) -> None:

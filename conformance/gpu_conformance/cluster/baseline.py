@@ -61,6 +61,9 @@ class Baseline:
         ]
         self._known = {(kind, key_of(obj)) for kind, obj in await self.additions()}
 
+    def had(self, plural: str, namespace: str, name: str) -> bool:
+        return any((kind.plural, key) == (plural, (namespace, name)) for kind, key in self._known)
+
     async def additions(
         self, namespace: str | None = None, kinds: Iterable[Kind] | None = None
     ) -> list[Found]:

@@ -38,6 +38,7 @@ class Embedded(base.Backend):
     ) -> None:
         self.workstation, self._gpu_trouble = find_workstation(gpus)
         fakes = {base.FAKE_GPUS, base.HOLD_POINTS, base.NODE_LIFECYCLE, base.REBOOT}
+        fakes.add(base.SIMULATED_NODES)
         self.capabilities = frozenset({base.INSTALL, PROBES, *(() if gpus == "real" else fakes)})
         self.children: list[Child] = []
         self._programs = programs.model_copy(update={"rules": [_PROBE, *programs.rules]})
@@ -49,7 +50,7 @@ class Embedded(base.Backend):
         plane = ControlPlane(self._folder, self._kubernetes_version)
         self._clean_up.callback(plane.stop)
         self.children, self.kubeconfig = plane.children, plane.kubeconfig
-        self.audit_log = plane.audit_log
+        self.audit_log, self.live_log = plane.audit_log, log_file(self._folder)
         plane.start_api()
         self.client = Client(plane.connection)
         self._clean_up.callback(self.client.close)

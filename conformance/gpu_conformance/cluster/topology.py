@@ -49,6 +49,7 @@ class NodeGroup(FileModel):
     arch: Literal["amd64", "arm64"] = "amd64"
     gpu: str | None = None
     gpus_per_node: int = Field(1, ge=1, le=64)
+    preinstalled: bool = False
     labels: dict[str, str] = Field(default_factory=dict)
     taints: list[Taint] = Field(default_factory=list)
 
@@ -69,6 +70,7 @@ class NodeGroup(FileModel):
                 arch=self.arch,
                 gpu=gpu_models()[self.gpu] if self.gpu else None,
                 gpu_count=self.gpus_per_node if self.gpu else 0,
+                preinstalled=self.preinstalled,
                 labels=self.labels,
                 taints=[taint.model_dump() for taint in self.taints],
             )

@@ -19,6 +19,7 @@ PARTITION_MANAGER = "mig-manager"
 
 # Marks what a scenario made itself, which no operator answers for.
 MADE_BY_SCENARIO = "gpu-conformance/made-by-scenario"
+WORKLOAD_LABELS = {MADE_BY_SCENARIO: "workload"}
 
 
 def users_labels_note(node: str) -> str:
@@ -74,6 +75,26 @@ class Settings:
     pod_labels: Mapping[str, str] | None = None
     upgrades: UpgradePolicy | None = None
     mig_strategy: Strategy | None = None
+    # The rest are for the bundled suites alone.
+    enabled: Sequence[str] = ()
+    # Every operand and sidecar that is off by default.
+    extras: bool | None = None
+    auto_upgrade: bool | None = None
+    precompiled: bool | None = None
+    # With `driver_pools`, the chart makes a driver resource for all nodes.
+    default_driver: bool = False
+    # The name of a ConfigMap of package repositories.
+    repositories: str | None = None
+    service_monitor: bool | None = None
+    vm_workloads: bool | None = None
+    # The list of tolerations is empty, so that the operator's own default applies.
+    no_tolerations: bool = False
+    # Operands' pods are replaced only when someone deletes them.
+    manual_rollout: bool = False
+    # By operand, its environment.
+    operand_env: Mapping[str, Mapping[str, str]] | None = None
+    # Uninstalling takes the CRDs away.
+    remove_crds: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,8 @@ class Recorder:
         self._changed = threading.Condition()
         self._mirrors: list[Mirror] = []
         self._scope: Scope | None = None
+        self._audit: AuditTail | None = None
+        self._dispensable: Collection[Kind] = ()
         self._failure: BaseException | None = None
         self._file = path.open("w", encoding="utf-8")
         self._file.write(header_line(header))
@@ -59,12 +61,24 @@ class Recorder:
             Mirror(client.api, kind, self._on_object, namespace, on_gap=self._on_gap)
             for kind, namespace in followed
         ]
-        self._following = client.start(self._run(AuditTail(audit_log) if audit_log else None))
+        self._audit = AuditTail(audit_log) if audit_log else None
+        self._following = client.start(self._run())
         self.await_connected()
+
+    def dispense_with(self, kinds: Collection[Kind]) -> None:
+        """Their CRDs may be about to go, which ends their watches."""
+        self._dispensable = kinds
+
+    def catch_up_on_requests(self) -> None:
+        """So that a request that was answered before the next entry also stands before it."""
+        with self._changed:
+            for request in self._audit.read() if self._audit else ():
+                self._observe("audit", None, request)
 
     def await_connected(self) -> None:
         give_up = time.monotonic() + REQUEST_SECONDS
-        while lost := next((each for each in self._mirrors if not each.connected), None):
+        needed = [each for each in self._mirrors if each.kind not in self._dispensable]
+        while lost := next((each for each in needed if not each.connected), None):
             self._raise_failure()
             if time.monotonic() > give_up:
                 cause = lost.trouble or "the API server does not answer"
@@ -107,14 +121,13 @@ class Recorder:
         if self._failure:
             raise HarnessError(f"the recorder stopped: {self._failure}") from self._failure
 
-    async def _run(self, audit: AuditTail | None) -> None:
+    async def _run(self) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
                 for mirror in self._mirrors:
                     tasks.create_task(mirror.run())
-                while audit:
-                    for request in audit.read():
-                        self._observe("audit", None, request)
+                while self._audit:
+                    self.catch_up_on_requests()
                     await asyncio.sleep(_AUDIT_POLL_SECONDS)
         except ExceptionGroup as failures:
             self._failure = failures.exceptions[0]
@@ -126,7 +139,8 @@ class Recorder:
             self._observe("object", version_of(obj), {"object": kept, "gone": gone})
 
     def _on_gap(self, kind: Kind) -> None:
-        self._observe("gap", None, {"text": f"the watch of {kind.plural} had to start afresh"})
+        if kind not in self._dispensable:
+            self._observe("gap", None, {"text": f"the watch of {kind.plural} had to start afresh"})
 
     def _observe(self, entry_type: EntryType, version: int | None, data: Obj) -> None:
         with self._changed:

@@ -52,6 +52,13 @@ def controller_of(obj: Obj) -> Obj:
     return next((owner for owner in owners if owner.get("controller")), {})
 
 
+def is_pod_of(pod: Obj, deployment: str) -> bool:
+    """Of any of its revisions, whose labels may differ."""
+    owner = controller_of(pod)
+    is_replica = owner.get("kind") == "ReplicaSet"
+    return is_replica and owner["name"].rpartition("-")[0] == deployment
+
+
 def is_deleting(obj: Obj) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
 

@@ -44,6 +44,8 @@ class MachineState:
     powered: bool = True
     # Its GPUs are this host's own, read through NVML.
     real: bool = False
+    # Its system image brings a driver and a container toolkit.
+    preinstalled: bool = False
 
     @property
     def os(self) -> str:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from gpu_conformance.errors import HarnessError, InputError
-from gpu_conformance.plugin import backends, fixtures, options
+from gpu_conformance.plugin import backends, family_fixtures, fixtures, options
 from gpu_conformance.plugin.controller import Controller
 from gpu_conformance.plugin.interrupts import Interrupts
 from gpu_conformance.plugin.pause import Pause
@@ -38,7 +38,7 @@ def pytest_configure(config: pytest.Config) -> None:
     is_worker = hasattr(config, "workerinput")
     with _as_usage_error():
         run = Run(config)
-        plugins = [Selection(run), Player(run), fixtures]
+        plugins = [Selection(run), Player(run), fixtures, family_fixtures]
         if config.option.pause_on_failure:
             if config.getoption("numprocesses", None):
                 raise InputError("--pause-on-failure needs the terminal: leave out -n")

@@ -20,6 +20,7 @@ from gpu_conformance.scenario.cluster import Cluster
 from gpu_conformance.scenario.expect import Expect
 from gpu_conformance.scenario.installation import Installation
 from gpu_conformance.scenario.operator import Operator
+from gpu_conformance.scenario.release import Release
 from gpu_conformance.scenario.scene import Scene
 
 # Scenarios that only repeat, on someone else's cluster, what the other suites show better.
@@ -91,9 +92,14 @@ def installation(request: pytest.FixtureRequest, scene: Scene) -> Installation:
 
 
 @pytest.fixture
-def operator(scene: Scene, cluster: Cluster) -> Operator:
+def operator(scene: Scene, _release: Release) -> Operator:
     """The operator under test, not yet installed."""
-    return Operator(scene)
+    return Operator(scene, _release)
+
+
+@pytest.fixture
+def _release(scene: Scene, cluster: Cluster) -> Release:
+    return Release(scene)
 
 
 @pytest.fixture

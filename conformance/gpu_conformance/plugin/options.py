@@ -21,6 +21,9 @@ _REPEATED = (
     "chart-version",
     "operator-image",
     "operator-mount",
+    "from-chart",
+    "from-chart-version",
+    "from-operator-image",
     "values",
     "set",
     "defect",
@@ -42,6 +45,9 @@ def add_options(parser: pytest.Parser) -> None:
     add("--chart-version", metavar="V", help="the version of a chart in a repository")
     add("--operator-image", metavar="REF", help="a registry reference, an archive or a folder")
     add_many("--operator-mount", "SRC:DST", "lay a local file or folder over the image")
+    add("--from-chart", metavar="REF", help="the chart of an older release to upgrade from")
+    add("--from-chart-version", metavar="V", help="the version of that chart in a repository")
+    add("--from-operator-image", metavar="REF", help="the operator's image in that older release")
     add_many("--values", "FILE", "chart values, as in helm")
     add_many("--set", "KEY=VALUE", "a chart value, as in helm")
     add_many("--defect", "NAME", "plant a defect in the reference operator")
@@ -69,6 +75,9 @@ def target_options(config: pytest.Config) -> TargetOptions:
         values=[Path(each).expanduser() for each in option.values],
         settings=option.set,
         defects=option.defect,
+        from_chart=option.from_chart,
+        from_chart_version=option.from_chart_version,
+        from_operator_image=option.from_operator_image,
     )
 
 

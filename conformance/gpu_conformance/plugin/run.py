@@ -21,6 +21,8 @@ class Run:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.time_scale: float = config.option.timeout_scale or 1.0
+        # Set once the scenarios are chosen.
+        self.keeps_invariants = False
         listed = config.option.known_failures
         self.known_failures_file = Path(listed).expanduser() if listed else None
         self.known_failures = load_known_failures(Path(listed).expanduser()) if listed else {}

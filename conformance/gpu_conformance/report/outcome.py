@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from gpu_conformance.checks import verdicts
+from gpu_conformance.checks.plan import Plan
 from gpu_conformance.report.document import Report, Result
 from gpu_conformance.report.facts import RunFacts
 from gpu_conformance.report.survey import Survey
@@ -22,7 +23,8 @@ class Outcome:
     @classmethod
     def of(cls, evidence: Path) -> "Outcome":
         facts = RunFacts.read(evidence)
-        results = [_result(each, facts) for each in verdicts.judge_evidence(evidence)]
+        served = {each.name: each.requirements for each in Plan.read(evidence).scenarios}
+        results = [_result(each, facts, served) for each in verdicts.judge_evidence(evidence)]
         survey = Survey(evidence, facts.operator_deployment)
         partial = any(each.state in ("interrupted", "never played") for each in survey.scenarios)
         has_failed = any(result.counts_against for result in results)
@@ -47,12 +49,16 @@ class Outcome:
         return {"pass": 0, "fail": FAILED, "inconclusive": INCONCLUSIVE}[self.report.verdict]
 
 
-def _result(judged: verdicts.Result, facts: RunFacts) -> Result:
+def _result(judged: verdicts.Result, facts: RunFacts, served: dict[str, list[str]]) -> Result:
     id_ = judged.requirement.id
+    # An invariant may have been broken only in a scenario that some other requirement brings.
+    exposing = [served[case.scenario] for case in judged.cases if case.verdict == "fail"]
+    others = exposing[0][:1] if exposing and not any(id_ in ids for ids in exposing) else []
+    selection = " ".join(f"--requirement {shlex.quote(each)}" for each in (id_, *others))
     fields = asdict(judged)
     return Result(
         **fields.pop("requirement"),
         **fields,
         known_failure=facts.known_failures.get(id_),
-        repeat=f"{facts.command} --requirement {shlex.quote(id_)}",
+        repeat=f"{facts.command} {selection}",
     )

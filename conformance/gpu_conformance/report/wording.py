@@ -60,8 +60,12 @@ def bug_report(result: Result) -> str:
     lines = [f"ground: {result.ground}"]
     if result.known_failure:
         lines.append(f"known: {result.known_failure}")
+    alike: dict[str, list[Case]] = defaultdict(list)
     for case in result.telling_cases:
-        lines += [f"in {case.scenario}:", textwrap.indent("\n".join(_findings(case)), "  ")]
+        alike[case.message].append(case)
+    for first, *rest in alike.values():
+        where = first.scenario + (f", and alike in {counted(len(rest), 'other')}" if rest else "")
+        lines += [f"in {where}:", textwrap.indent("\n".join(_findings(first)), "  ")]
     return "\n".join([*lines, f"repeat: {result.repeat}"])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from gpu_conformance.cluster.existing.backend import Existing
 from gpu_conformance.cluster.topology import gpu_models
@@ -45,7 +46,7 @@ class BorrowedCluster(Cluster):
         names = (name for name, part in self._cast.items() if os in (None, part.os))
         return [BorrowedNode(self._scene, name) for name in names]
 
-    def add_node(self, like: Node) -> Node:
+    def add_node(self, like: Node, **unlike: Any) -> Node:
         raise Unavailable("needs node-lifecycle: it would add a node")
 
     @cached_property

@@ -47,6 +47,7 @@ class Chart:
     def install_by(self, route: Route) -> None:
         scene, target = self._scene, self._target
         scene.act(f"install into {NAMESPACE} by {route}")
+        scene.conduct.enter("present")
         refusal = None
         try:
             ROUTES[route](

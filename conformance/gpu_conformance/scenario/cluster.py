@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from gpu_conformance.dialects.base import DRIVER, MADE_BY_SCENARIO, users_labels_note
 from gpu_conformance.history.world import World
@@ -31,10 +32,13 @@ class Cluster:
             if (machine := world.machine(name)) and machine.gpu and os in (None, machine.os)
         ]
 
-    def add_node(self, like: Node) -> Node:
-        self._scene.act(f"add a node like {like.name}")
+    def add_node(self, like: Node, **unlike: Any) -> Node:
+        """`unlike` gives the fields of `MachineState` in which it differs."""
+        self._scene.act(
+            f"add a node like {like.name}" + "".join(f", {k}={v}" for k, v in unlike.items())
+        )
         machine = replace(like.machine, name=f"joined-{len(self._names)}", layouts=[], boot=0)
-        self._names += self._join([machine])
+        self._names += self._join([replace(machine, **unlike)])
         return Node(self._scene, self._names[-1])
 
     def hold_rollout(

@@ -4,13 +4,18 @@ from collections.abc import Mapping
 
 from gpu_conformance.checks import claims, operands
 from gpu_conformance.dialects.base import Settings
-from gpu_conformance.kube.objects import Obj, name_of, uid_of
+from gpu_conformance.kube.objects import Obj, merged, name_of, uid_of
 from gpu_conformance.scenario.scene import Blocked, Scene
 
 
 class Driver:
     def __init__(
-        self, scene: Scene, name: str, selector: Mapping[str, str], settings: Settings
+        self,
+        scene: Scene,
+        name: str,
+        selector: Mapping[str, str],
+        settings: Settings,
+        fields: Obj | None = None,
     ) -> None:
         self.name = name
         self._scene = scene
@@ -22,6 +27,7 @@ class Driver:
         scene.act(f"create {kind.name} {name} for {_shown(selector)}")
         policy = scene.dialect.policy(scene.recorder.world()) or {}
         resource = scene.dialect.driver_resource(name, selector, settings, crd, policy)
+        resource = merged(resource, {"spec": fields or {}})
         self._resource = scene.write(kind, scene.api.create(kind, resource))
 
     def await_ready(self) -> None:

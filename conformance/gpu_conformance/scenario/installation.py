@@ -27,6 +27,7 @@ from gpu_conformance.scenario import probing, watching
 from gpu_conformance.scenario.cluster import Cluster
 from gpu_conformance.scenario.facts import note_facts, note_gpus
 from gpu_conformance.scenario.operator import Operator
+from gpu_conformance.scenario.release import Release
 from gpu_conformance.scenario.scene import Scene
 
 
@@ -51,7 +52,7 @@ class Installation:
             workstation = backend.workstation if isinstance(backend, Embedded) else None
             Cluster(scene, [workstation] if workstation else self._machines)
         if not isinstance(backend, Existing) or backend.survey.installs:
-            Operator(scene).install()
+            Operator(scene, Release(scene)).install()
             scene.await_operator(self._unsettled, "startup")
         scene.act("look at the cluster")
         now = scene.run(scene.api.server_time())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gpu_conformance.cluster.base import FAKE_GPUS
-from gpu_conformance.dialects.base import DRIVER, MADE_BY_SCENARIO, Partitioning, users_labels_note
+from gpu_conformance.dialects.base import DRIVER, WORKLOAD_LABELS, Partitioning, users_labels_note
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import ApiError
@@ -29,8 +29,6 @@ from gpu_conformance.node.machine import (
 )
 from gpu_conformance.scenario.holds import Hold
 from gpu_conformance.scenario.scene import Scene
-
-WORKLOAD_LABELS = {MADE_BY_SCENARIO: "workload"}
 
 
 class Node:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from gpu_conformance.checks.claim import State
 from gpu_conformance.checks.claims.status import driver_summary
+from gpu_conformance.dialects.base import WORKLOAD_LABELS
 from gpu_conformance.node.holds import Step
 from gpu_conformance.scenario.holds import Hold
-from gpu_conformance.scenario.node import WORKLOAD_LABELS, Node
+from gpu_conformance.scenario.node import Node
 from gpu_conformance.scenario.scene import Scene
 
 
@@ -40,6 +41,9 @@ class Rollout:
                 break
             yield (hold := self._reached())
             self._pass(hold)
+        self.release_all()
+
+    def release_all(self) -> None:
         while self._holds:
             self._holds.pop().release()
 

@@ -20,6 +20,7 @@ from gpu_conformance.history.world import World
 from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, name_of, namespace_of, uid_of, version_of
 from gpu_conformance.scenario import wake_up
+from gpu_conformance.scenario.conduct import Conduct
 from gpu_conformance.scenario.timeouts import Timeouts, Within
 from gpu_conformance.target.prepared import Target
 
@@ -53,6 +54,9 @@ class Scene:
         self.run = backend.client.run
         # Called with the expectations that still stand, whenever a step's are on record.
         self.after_step: Callable[[Sequence[Expectation]], None] = lambda standing: None
+        self.conduct = Conduct(recorder, backend.live_log, target.file.operator.deployment)
+        # It has changed the CRDs, which no reset undoes, so the next scenario needs a new cluster.
+        self.spoils_cluster = False
         self._step: tuple[Entry, World] | None = None
         self._pending: list[_Open] = []
         self._standing: list[Expectation] = []
@@ -71,6 +75,7 @@ class Scene:
     def act(self, text: str) -> None:
         """Call it just before doing what the text says."""
         self.settle()
+        self.recorder.catch_up_on_requests()
         before = self.recorder.world()
         entry = self.recorder.add("action", text=text)
         self._step = self._step or (entry, before)
@@ -144,9 +149,9 @@ class Scene:
                 if self._has_lasted(began, hold) or self._pass_time(self.state(), began):
                     self._beat()
 
-    def check_cluster(self) -> None:
+    def check_cluster(self) -> Entry:
         """Raises HarnessError unless the cluster is in order."""
-        self._beat()
+        return self._beat()
 
     def expect(self, requirement: str, mode: Mode, claim: Claim, within: Within = "step") -> None:
         if self._step is None:
@@ -247,6 +252,7 @@ class Scene:
         began = self.recorder.now()
         self.run(self.backend.canary.go_round())
         self.recorder.await_connected()
+        self.recorder.catch_up_on_requests()
         slowness = self.backend.slowness
         beat = self.recorder.add(
             "beat", began=began, slowness=slowness, brisk=BRISK_ROUND * slowness

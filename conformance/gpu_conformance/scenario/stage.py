@@ -4,24 +4,33 @@ import time
 from pathlib import Path
 
 from gpu_conformance.checks.plan import PlannedScenario
-from gpu_conformance.cluster.base import Backend
+from gpu_conformance.cluster.base import SIMULATED_NODES, Backend
 from gpu_conformance.cluster.existing.backend import Existing
 from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.history.entries import Header, History
 from gpu_conformance.history.recorder import Recorder
-from gpu_conformance.scenario import chart
+from gpu_conformance.scenario import chart, invariants
 from gpu_conformance.scenario.scene import Blocked, Scene
 from gpu_conformance.scenario.timeouts import Timeouts
 from gpu_conformance.target.prepared import Target
 
 
 class Stage:
-    def __init__(self, backend: Backend, target: Target, evidence: Path, time_scale: float) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        target: Target,
+        evidence: Path,
+        time_scale: float,
+        keeps_invariants: bool = False,
+    ) -> None:
+        self.keeps_invariants = keeps_invariants and SIMULATED_NODES in backend.capabilities
         self.backend = backend
         self.target = target
         self.evidence = evidence
         self._timeouts = Timeouts.of(target.timing, time_scale, backend.slowness)
         self._started = False
+        self._last: Scene | None = None
         self._breakdown: str | None = None
 
     def lacks(self, needs: set[str]) -> str | None:
@@ -30,6 +39,8 @@ class Stage:
             if options.keys() >= set(missing):
                 advice = " and ".join(options[each] for each in missing)
                 return f"needs {', '.join(missing)}: give {advice}"
+            if missing == ["operator-upgrade"]:
+                return "needs operator-upgrade: give --from-chart or --from-operator-image"
             return f"needs {', '.join(missing)}, which this backend, target or its values lack"
         return None
 
@@ -38,6 +49,9 @@ class Stage:
             raise HarnessError(self._breakdown)
         backend, dialect = self.backend, self.target.dialect
         try:
+            if self._last and self._last.spoils_cluster:
+                self._started, self._last = False, None
+                backend.stop()
             if self._started:
                 backend.reset()
             else:
@@ -54,7 +68,8 @@ class Stage:
         version = backend.client.run(backend.client.api.request("GET", "/version"))["gitVersion"]
         facts = {"backend": backend.name, "kubernetes": version, **backend.facts()}
         recorder.add("note", name="cluster", value=facts)
-        return Scene(backend, self.target, recorder, self._timeouts)
+        self._last = Scene(backend, self.target, recorder, self._timeouts)
+        return self._last
 
     def diagnose(self, error: Exception) -> str:
         """A broken cluster is not replaced: all that follows is inconclusive, for this cause."""
@@ -111,6 +126,8 @@ class Performance:
             # Also when blocked: what was broken before that is still broken.
             if self._scene:
                 self._scene.finish()
+                if self._stage.keeps_invariants:
+                    invariants.record(self._scene)
         except HarnessError as failure:
             return self._stage.diagnose(failure)
         return f"the scenario could not go on: {error}" if error else None

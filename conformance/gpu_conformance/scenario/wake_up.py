@@ -19,11 +19,11 @@ def is_safe_and_needed(state: State) -> bool:
     if not any(map(state.dialect.upgrade_state, state.world.nodes().values())):
         return False
     pods = operands.pods_of(state, DRIVER)
-    return all(pods[node] for node in operands.driver_nodes(state)) and all(
-        dig(pod, "spec", "nodeName") and not is_deleting(pod)
-        for here in pods.values()
-        for pod in here
-    )
+    # A pod may wait unbound beside the one that it is to succeed.
+    return all(
+        any(dig(pod, "spec", "nodeName") for pod in pods[node])
+        for node in {*operands.driver_nodes(state), *(node for node in pods if pods[node])}
+    ) and not any(is_deleting(pod) for here in pods.values() for pod in here)
 
 
 async def churn_node(api: Api) -> None:

@@ -24,6 +24,8 @@ class Rule(BaseModel):
     entry: str = ""
     # For a process: a local program in place of the image's; empty to run the image.
     command: list[str] = []
+    # For a process: it runs the image of the release that is upgraded from.
+    older: bool = False
 
     def matches(self, pod: Obj, container: Obj) -> bool:
         return (
@@ -47,6 +49,7 @@ class ImageRoot(BaseModel):
 class Programs(BaseModel):
     rules: list[Rule] = []
     image: ImageRoot | None = None
+    older_image: ImageRoot | None = None
     python_path: list[Path] = []
     # Functions that plant defects; each process calls them before any entry point.
     plant: list[str] = []

@@ -52,7 +52,8 @@ async def run_process(
         }
         _write_files(folder / "account", {name: text.encode() for name, text in account.items()})
         async with _logging_to(log) as output:
-            if image := None if rule.command else config.programs.image:
+            root = config.programs.older_image if rule.older else config.programs.image
+            if image := None if rule.command else root:
                 mounts = [*_volumes(folder, machine, pod, spec, inputs)]
                 mounts.append(Mount(folder / "account", ACCOUNT_DIR))
                 started = _in_image(image, spec, env, mounts, server.port or 443, output)

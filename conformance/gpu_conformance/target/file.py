@@ -13,7 +13,9 @@ from gpu_conformance.userfiles import FileModel, load
 _ENTRY_POINT = r"^[\w.]+:\w+$"
 _DNS_LABEL = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 
-Feature = Literal["driver-pools", "mig"]
+Feature = Literal[
+    "driver-pools", "mig", "precompiled", "vm-workloads", "custom-repositories", "operator-upgrade"
+]
 
 
 class Vendor(FileModel):
@@ -62,6 +64,23 @@ class OnKind(FileModel):
     stand_in_images: list[str] = Field(default_factory=list)
 
 
+class Older(FileModel):
+    # Without one, only `--from-chart` or `--from-operator-image` gives a release to upgrade from.
+    chart: str | None = None
+    # For two charts that name the same operator image: values that rename the older one's.
+    rename: dict[str, Any] = Field(default_factory=dict)
+
+
+class Right(FileModel):
+    """A request that an operand's real program makes, when its environment has `env`."""
+
+    operand: str
+    env: dict[str, str] = Field(default_factory=dict)
+    group: str = ""
+    resource: str
+    verbs: list[str] = Field(min_length=1)
+
+
 class TargetFile(FileModel):
     schema_version: Literal[1] = Field(1, alias="schema")
     name: str
@@ -81,6 +100,8 @@ class TargetFile(FileModel):
     python_path: list[str] = Field(default_factory=list)
     defects: str | None = None
     kind: OnKind = OnKind()
+    older: Older = Older()
+    rights: list[Right] = Field(default_factory=list)
 
     @field_validator("dialect")
     @classmethod
@@ -88,6 +109,15 @@ class TargetFile(FileModel):
         if dialect not in DIALECTS:
             raise ValueError(f"unknown dialect '{dialect}'; choose from {', '.join(DIALECTS)}")
         return dialect
+
+    @model_validator(mode="after")
+    def _rights_name_operands(self) -> "TargetFile":
+        known = DIALECTS[self.dialect].enabled_components([])
+        if unknown := [each.operand for each in self.rights if each.operand not in known]:
+            raise ValueError(
+                f"`rights` names the operand '{unknown[0]}'; choose from {', '.join(known)}"
+            )
+        return self
 
     @field_validator("driver_versions")
     @classmethod

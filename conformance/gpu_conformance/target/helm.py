@@ -50,6 +50,18 @@ class Helm:
     def install(self, kubeconfig: Path, namespace: str, values: Obj, *flags: str) -> None:
         self._run("install", namespace, values, flags, kubeconfig)
 
+    def upgrade(self, kubeconfig: Path, namespace: str, values: Obj, *flags: str) -> None:
+        self._run("upgrade", namespace, values, flags, kubeconfig)
+
+    def uninstall(self, kubeconfig: Path, namespace: str, *flags: str) -> None:
+        argv = [program("helm"), "uninstall", self.release, "--namespace", namespace, *flags]
+        run(list(map(str, argv)), env=self.env(kubeconfig))
+
+    def defaults(self) -> Obj:
+        """The chart's own `values.yaml`."""
+        file = self.chart / "values.yaml"
+        return dict((file.exists() and yaml.load(file.read_bytes(), _ManifestLoader)) or {})
+
     def with_settings(self, values: Obj, settings: Sequence[str]) -> Obj:
         """Applies `--set` arguments, by having helm print the values of a chart that has none."""
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:

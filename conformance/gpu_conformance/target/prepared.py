@@ -6,17 +6,19 @@ from pathlib import Path
 
 from gpu_conformance.dialects import dialect_named
 from gpu_conformance.errors import InputError
-from gpu_conformance.kube.kinds import CRD, DEPLOYMENT
+from gpu_conformance.kube.kinds import CRD, Kind
 from gpu_conformance.kube.objects import Obj, merged, name_of
+from gpu_conformance.kube.schemas import spec_schema
 from gpu_conformance.sim.config import Programs
 from gpu_conformance.sim.sandbox import check_sandbox
 from gpu_conformance.target import programs
 from gpu_conformance.target.charts import resolve_chart
 from gpu_conformance.target.defects import choose_defects
 from gpu_conformance.target.file import load_target
-from gpu_conformance.target.helm import Helm, parse_manifest
+from gpu_conformance.target.helm import Helm
 from gpu_conformance.target.images import Image, resolve_image
-from gpu_conformance.tools import DEFAULT_KUBERNETES_VERSION
+from gpu_conformance.target.older import OlderRelease
+from gpu_conformance.target.rendering import operator_image_name, render
 from gpu_conformance.tools.commands import CommandFailed
 from gpu_conformance.userfiles import load_values
 
@@ -31,9 +33,14 @@ class TargetOptions:
     values: Sequence[Path] = ()
     settings: Sequence[str] = ()
     defects: Sequence[str] = ()
+    from_chart: str | None = None
+    from_chart_version: str | None = None
+    from_operator_image: str | None = None
 
 
 class Target:
+    older: OlderRelease | None = None
+
     def __init__(self, options: TargetOptions, scratch: Path) -> None:
         self.options = options
         self.file, self.folder = load_target(options.target)
@@ -53,13 +60,14 @@ class Target:
         try:
             if options.settings:
                 self.values = self.helm.with_settings(self.values, options.settings)
-            flags = ("--include-crds", f"--kube-version={DEFAULT_KUBERNETES_VERSION}")
-            self.rendered = parse_manifest(
-                self.helm.template(self.file.namespace, self.values, *flags)
-            )
+            self.rendered = render(self.helm, self.file, self.values)
         except CommandFailed as failure:
             raise InputError(f"cannot render {self.chart.reference}: {failure}") from failure
-        self.image_name = self._operator_container()["image"]
+        self.image_name = operator_image_name(self.file, self.rendered)
+        self.older = self._older_release(scratch)
+        features = [each for each in self.file.features if each != "operator-upgrade"]
+        upgradable = ["operator-upgrade"] if self.older else []
+        self.file = self.file.model_copy(update={"features": [*features, *upgradable]})
 
     def crds(self) -> list[Obj]:
         """Marked as the release's own, so that a chart that templates its CRDs adopts them."""
@@ -72,6 +80,10 @@ class Target:
         }
         crds = {name_of(obj): obj for obj in self.rendered if obj["kind"] == CRD.name}
         return [merged(crd, {"metadata": owner}) for crd in crds.values()]
+
+    def spec_schema(self, kind: Kind) -> Obj:
+        crds = (crd for crd in self.crds() if name_of(crd) == f"{kind.plural}.{kind.group}")
+        return next((spec_schema(crd, kind) for crd in crds), {})
 
     def offers(self) -> frozenset[str]:
         """The features that it declares, and the operands that its values leave enabled."""
@@ -88,6 +100,8 @@ class Target:
             check_sandbox()
             self.image = self.image or resolve_image(self.options.operator_image or self.image_name)
             found.image = programs.image_root(self.image, self.options.operator_mounts)
+        if self.older:
+            self.older.add_to(found, self.file, self.folder)
         return found
 
     def programs_without_image(self) -> Programs:
@@ -106,21 +120,22 @@ class Target:
             return self.options.chart
         if self.file.chart is None:
             raise InputError(f"the target '{self.file.name}' has no chart of its own: give --chart")
-        local = self.folder / self.file.chart
-        return str(local.resolve()) if local.exists() else self.file.chart
+        return self._beside_file(self.file.chart)
 
-    def _operator_container(self) -> Obj:
-        operator = self.file.operator
-        deployments = {name_of(o): o for o in self.rendered if o["kind"] == DEPLOYMENT.name}
-        if operator.deployment not in deployments:
-            raise InputError(
-                f"the chart has no Deployment '{operator.deployment}', which the target "
-                f"'{self.file.name}' names; it has: {', '.join(deployments) or 'none'}"
-            )
-        containers = deployments[operator.deployment]["spec"]["template"]["spec"]["containers"]
-        for container in containers:
-            if operator.container in (None, container["name"]):
-                return dict(container)
-        raise InputError(
-            f"Deployment '{operator.deployment}' has no container '{operator.container}'"
+    def _beside_file(self, reference: str) -> str:
+        local = self.folder / reference
+        return str(local.resolve()) if local.exists() else reference
+
+    def _older_release(self, scratch: Path) -> OlderRelease | None:
+        options, own = self.options, self.file.older.chart
+        reference = options.from_chart or (self._beside_file(own) if own else None)
+        version = options.from_chart_version
+        if not (reference or version or options.from_operator_image):
+            return None
+        if not reference:
+            reference, version = self._chart_reference(), version or options.chart_version
+        chart = resolve_chart(reference, version, scratch / "older-chart")
+        helm = Helm(chart.folder, self.file.release, scratch)
+        return OlderRelease(
+            self.file, chart, helm, self.values, self.image_name, options.from_operator_image
         )

@@ -16,12 +16,16 @@ _MODELS = "gpu_conformance.sim.models."
 
 def rules(target: TargetFile, folder: Path, operator_image: str, in_image: bool) -> list[Rule]:
     """`operator_image` is the name that the chart gives it."""
+    return [operator_rule(target, folder, operator_image, in_image), *map(_rule, target.containers)]
+
+
+def operator_rule(target: TargetFile, folder: Path, operator_image: str, in_image: bool) -> Rule:
     own = Rule(mode="process", image=glob.escape(operator_image), daemon_pods=False)
     if not in_image:
         # A local program stands for the operator's container alone, not for all of its image.
         command = _local_command(target.operator, folder)
         own = own.model_copy(update={"command": command, "name": target.operator.container or "*"})
-    return [own, *map(_rule, target.containers)]
+    return own
 
 
 def image_root(image: Image, arguments: Sequence[str]) -> ImageRoot:

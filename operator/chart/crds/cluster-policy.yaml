@@ -29,7 +29,12 @@ spec:
                     repository: {type: string}
                     image: {type: string}
                     version: {type: string}
-                    env:
+                    imagePullPolicy: &pull-policy {type: string, enum: [Always, IfNotPresent, Never]}
+                    imagePullSecrets: &texts {type: array, items: {type: string}}
+                    args: *texts
+                    hostNetwork: {type: boolean}
+                    resources: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    env: &env
                       type: array
                       items:
                         type: object
@@ -38,9 +43,26 @@ spec:
                           name: {type: string}
                           value: {type: string}
                 validator: *operand
-                devicePlugin: *operand
                 gfd: *operand
-                dcgmExporter: *operand
+                vgpuDeviceManager: *operand
+                vfioManager: *operand
+                sandboxWorkloads: &switch
+                  type: object
+                  properties:
+                    enabled: {type: boolean}
+                devicePlugin:
+                  type: object
+                  properties:
+                    <<: *operand-fields
+                    config:
+                      type: object
+                      properties:
+                        name: {type: string}
+                dcgmExporter:
+                  type: object
+                  properties:
+                    <<: *operand-fields
+                    serviceMonitor: *switch
                 migManager:
                   type: object
                   properties:
@@ -54,6 +76,20 @@ spec:
                   properties:
                     <<: *operand-fields
                     useNvidiaDriverCRD: {type: boolean}
+                    usePrecompiled: {type: boolean}
+                    repoConfig:
+                      type: object
+                      properties:
+                        configMapName: {type: string}
+                    manager:
+                      type: object
+                      properties: &helper-fields
+                        repository: {type: string}
+                        image: {type: string}
+                        version: {type: string}
+                        imagePullPolicy: *pull-policy
+                        imagePullSecrets: *texts
+                        env: *env
                     upgradePolicy:
                       type: object
                       properties:
@@ -67,6 +103,11 @@ spec:
                           properties:
                             force: {type: boolean}
                             deleteEmptyDir: {type: boolean}
+                gdrcopy:
+                  type: object
+                  properties:
+                    <<: *helper-fields
+                    enabled: {type: boolean}
                 mig:
                   type: object
                   properties:

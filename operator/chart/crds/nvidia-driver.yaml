@@ -37,7 +37,17 @@ spec:
                 tolerations:
                   type: array
                   items: {type: object, x-kubernetes-preserve-unknown-fields: true}
-                env:
+                usePrecompiled: {type: boolean}
+                hostNetwork: {type: boolean}
+                imagePullPolicy: &pull-policy {type: string, enum: [Always, IfNotPresent, Never]}
+                imagePullSecrets: &texts {type: array, items: {type: string}}
+                args: *texts
+                resources: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                repoConfig:
+                  type: object
+                  properties:
+                    name: {type: string}
+                env: &env
                   type: array
                   items:
                     type: object
@@ -45,3 +55,17 @@ spec:
                     properties:
                       name: {type: string}
                       value: {type: string}
+                manager:
+                  type: object
+                  properties: &helper-fields
+                    repository: {type: string}
+                    image: {type: string}
+                    version: {type: string}
+                    imagePullPolicy: *pull-policy
+                    imagePullSecrets: *texts
+                    env: *env
+                gdrcopy:
+                  type: object
+                  properties:
+                    <<: *helper-fields
+                    enabled: {type: boolean}

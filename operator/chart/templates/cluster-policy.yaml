@@ -1,5 +1,6 @@
 {{- $driver := include "operand" .Values.driver | fromJson }}
 {{- $_ := set $driver "useNvidiaDriverCRD" .Values.driver.nvidiaDriverCRD.enabled }}
+{{- $_ := set $driver "repoConfig" .Values.driver.repoConfig }}
 {{- $upgrades := omit .Values.driver.upgradePolicy "gpuPodDeletion" }}
 {{- $_ := set $upgrades "podDeletion" (.Values.driver.upgradePolicy.gpuPodDeletion | default dict) }}
 {{- $_ := set $driver "upgradePolicy" $upgrades }}
@@ -10,7 +11,8 @@ metadata:
 spec:
   daemonsets: {{ toJson .Values.daemonsets }}
   mig: {{ toJson .Values.mig }}
+  sandboxWorkloads: {{ toJson .Values.sandboxWorkloads }}
   driver: {{ toJson $driver }}
-  {{- range list "toolkit" "validator" "devicePlugin" "gfd" "dcgmExporter" "migManager" }}
+  {{- range list "toolkit" "validator" "devicePlugin" "gfd" "dcgmExporter" "migManager" "gdrcopy" "vgpuDeviceManager" "vfioManager" }}
   {{ . }}: {{ include "operand" (get $.Values . | default dict) }}
   {{- end }}

@@ -44,7 +44,13 @@ rules:
     verbs: [list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [delete]
+    verbs: [patch, delete]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch, create, delete]
+  - apiGroups: [monitoring.coreos.com]
+    resources: [servicemonitors]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

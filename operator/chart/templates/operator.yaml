@@ -17,8 +17,7 @@ spec:
         app: gpu-operator
     spec:
       serviceAccountName: gpu-operator
-      nodeSelector: {{ toJson .Values.operator.nodeSelector }}
-      tolerations: {{ toJson .Values.operator.tolerations }}
+      {{- include "operator.placement" . | nindent 6 }}
       containers:
         - name: gpu-operator
           image: {{ include "operator.image" . | quote }}

@@ -22,6 +22,10 @@ def operands_are_running(state: State) -> Iterator[Problem]:
     """Each operand has a ready pod on each eligible node. Nothing is said of other nodes."""
     if not any(wanted.nodes for wanted in state.wanted):
         yield Problem("no policy asks for an operand on any node")
+    yield from missing_pods(state)
+
+
+def missing_pods(state: State) -> Iterator[Problem]:
     for wanted in state.wanted:
         pods = operands.pods_owned_by(state, operands.serving(state, wanted))
         if lacking := sorted(node for node in wanted.nodes if not any(map(is_ready, pods[node]))):

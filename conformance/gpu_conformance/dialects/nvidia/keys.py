@@ -21,6 +21,8 @@ UPGRADE_STATE = PREFIX + "gpu-driver-upgrade-state"
 PCI_LABELS = tuple(f"{NFD}pci-{device}10de.present" for device in ("", "0300_", "0302_"))
 OS_ID = NFD + "system-os_release.ID"
 OS_VERSION = NFD + "system-os_release.VERSION_ID"
+KERNEL = NFD + "kernel-version.full"
+WORKLOAD = PREFIX + "gpu.workload.config"
 DRIVER_POD_LABELS = {"app.kubernetes.io/component": "nvidia-driver"}
 GPU_TOLERATION = {"key": GPU, "operator": "Exists", "effect": "NoSchedule"}
 

@@ -1,15 +1,22 @@
 """Writing a scenario's settings as NVIDIA's chart values and resources."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from gpu_conformance.dialects.base import Settings, UpgradePolicy
 from gpu_conformance.dialects.nvidia import keys
 from gpu_conformance.kube.objects import Obj, dig, merged
+from gpu_conformance.kube.schemas import has_field, nested, spec_schema
+
+_EXTRAS = ("dcgm", "nodeStatusExporter", "gdrcopy")
 
 
 def values(settings: Settings) -> Obj:
-    pools = {"enabled": settings.driver_pools, "deployDefaultCR": False}
-    return merged(_shared(settings, "gpuPodDeletion"), {"driver": {"nvidiaDriverCRD": pools}})
+    pools = {"enabled": settings.driver_pools, "deployDefaultCR": settings.default_driver}
+    return merged(
+        _shared(settings, "gpuPodDeletion"),
+        {"driver": {"nvidiaDriverCRD": pools}},
+        {"operator": {"cleanupCRD": True}} if settings.remove_crds else {},
+    )
 
 
 def policy_patch(settings: Settings) -> Obj:
@@ -27,8 +34,10 @@ def driver_resource(
         "version": settings.driver_version,
         "nodeSelector": dict(selector),
     }
+    if settings.precompiled:
+        spec["usePrecompiled"] = True
     # Where the CRD has no such field, the ClusterPolicy's upgrade policy applies.
-    if settings.upgrades and "upgradePolicy" in _spec_fields(crd):
+    if settings.upgrades and has_field(spec_schema(crd, keys.DRIVER), "upgradePolicy"):
         spec["upgradePolicy"] = _upgrade_policy(settings.upgrades, "podDeletion")
     return {"metadata": {"name": name}, "spec": spec}
 
@@ -49,7 +58,27 @@ def _shared(settings: Settings, deletion_key: str) -> Obj:
         layers.append({"daemonsets": {"labels": dict(settings.pod_labels)}})
     if settings.mig_strategy:
         layers.append({"mig": {"strategy": settings.mig_strategy}})
-    return merged({}, *layers)
+    return merged({}, *layers, *(nested(path, value) for path, value in _fields(settings)))
+
+
+def _fields(settings: Settings) -> Iterator[tuple[str, object]]:
+    given = {
+        "driver.upgradePolicy.autoUpgrade": settings.auto_upgrade,
+        "driver.usePrecompiled": settings.precompiled,
+        "driver.repoConfig.configMapName": settings.repositories,
+        "dcgmExporter.serviceMonitor.enabled": settings.service_monitor,
+        "sandboxWorkloads.enabled": settings.vm_workloads,
+        **{f"{block}.enabled": settings.extras for block in _EXTRAS},
+    }
+    yield from ((path, value) for path, value in given.items() if value is not None)
+    yield from ((f"{keys.OPERANDS[each].block}.enabled", True) for each in settings.enabled)
+    for component, env in (settings.operand_env or {}).items():
+        variables = [{"name": name, "value": value} for name, value in env.items()]
+        yield f"{keys.OPERANDS[component].block}.env", variables
+    if settings.no_tolerations:
+        yield "daemonsets.tolerations", []
+    if settings.manual_rollout:
+        yield "daemonsets.updateStrategy", "OnDelete"
 
 
 def _upgrade_policy(policy: UpgradePolicy, deletion_key: str) -> Obj:
@@ -60,10 +89,3 @@ def _upgrade_policy(policy: UpgradePolicy, deletion_key: str) -> Obj:
         # The scenarios' workloads are bare pods.
         deletion_key: {"force": True},
     }
-
-
-def _spec_fields(crd: Obj) -> Obj:
-    version = keys.DRIVER.api_version.rpartition("/")[2]
-    served: Obj = next((each for each in crd["spec"]["versions"] if each["name"] == version), {})
-    path = ("schema", "openAPIV3Schema", "properties", "spec", "properties")
-    return dict(dig(served, *path, default={}))

@@ -101,6 +101,9 @@ def _why_not(world: World, node: Obj, component: str, tolerations: Sequence[Obj]
     labels = base.users_labels(world, node)
     if not has_gpu(node):
         return "it has no GPU"
+    serves_vms = dig(active_policy(world), "spec", "sandboxWorkloads", "enabled")
+    if serves_vms and labels.get(keys.WORKLOAD, "").startswith("vm-"):
+        return "it runs virtual machines"
     for switch in (keys.DEPLOY + "operands", keys.DEPLOY + keys.OPERANDS[component].deploy):
         if labels.get(switch) in ("false", "pre-installed"):
             return f"it has opted out with {switch}={labels[switch]}"

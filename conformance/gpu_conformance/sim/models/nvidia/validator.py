@@ -17,14 +17,16 @@ async def toolkit(container: Container, machine: Machine) -> None:
 
 
 async def check_driver(container: Container, machine: Machine) -> None:
-    await container.changes.until(lambda: DRIVER_GATE in container.host_files)
+    if not machine.state.preinstalled:
+        await container.changes.until(lambda: DRIVER_GATE in container.host_files)
     container.host_files["driver-ready"] = ""
 
 
 async def check_toolkit(container: Container, machine: Machine) -> None:
     """Upstream runs nvidia-smi through the toolkit, which fails while no device shows."""
     async for _ in container.changes:
-        if _TOOLKIT_INSTALLED in container.host_files and await container.gpus.read():
+        has_toolkit = machine.state.preinstalled or _TOOLKIT_INSTALLED in container.host_files
+        if has_toolkit and await container.gpus.read():
             container.host_files["toolkit-ready"] = ""
             return
 

@@ -1,0 +1,98 @@
+"""The part of a dialect that sweeps need: tables of all that a vendor's API offers."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from gpu_conformance.dialects.base import Dialect
+from gpu_conformance.kube.kinds import Kind
+from gpu_conformance.kube.objects import Obj
+
+# Whose settings: the policy's for containers, the policy's for VMs, or a driver resource's.
+Area = Literal["containers", "vms", "pools"]
+Aspect = Literal[
+    "image", "every image", "pull policy", "pull secret", "env", "args", "resources",
+    "label", "annotation", "toleration", "priority class", "update strategy", "host network",
+    "security context", "probe", "mention",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A setting with a value that nothing else has, and where that must show."""
+
+    setting: str
+    aspect: Aspect
+    value: Any
+    # The labels of its DaemonSets; none for all operands.
+    pods: Mapping[str, str]
+    # Its container; empty for the pod's first.
+    container: str = ""
+    # The image of its block. A container that runs it belongs to the block, in whatever pod.
+    image: str = ""
+    # Not every release has that DaemonSet or container.
+    optional: bool = False
+    # False if the value is also a default, so that it may stay when the setting goes.
+    distinct: bool = True
+
+
+@dataclass
+class Marking:
+    """All settings at once. `fields` serves as chart values and as a patch of the spec."""
+
+    fields: Obj = field(default_factory=dict)
+    # The patch that takes out again all that is optional.
+    removal: Obj = field(default_factory=dict)
+    marks: list[Mark] = field(default_factory=list)
+    # Names that must exist as a ConfigMap or a Secret.
+    inputs: list[str] = field(default_factory=list)
+    # The top-level blocks that have an effect under these fields; none for all.
+    blocks: list[str] = field(default_factory=list)
+
+
+class Tables(Protocol):
+    # Objects that the operator would make, and that a cluster may have already.
+    namesakes: list[tuple[Kind, Obj]]
+    # A kind that the operator reads and that others use too.
+    shared_kind: Kind
+
+    def markings(self, area: Area, schema: Obj, chart_values: Obj) -> list[Marking]:
+        """Two or more, each unlike the last. The first has only what the chart offers."""
+
+    def tracer_path(self, kind: Kind) -> tuple[str, ...]:
+        """The annotations in a spec that reach all its DaemonSets' pods."""
+
+    def operator_placement(self, placement: Obj) -> Obj:
+        """Chart values that give the operator this `nodeSelector` and these `tolerations`."""
+
+    def in_default_driver(self, fields: Obj) -> Obj:
+        """What of these chart values belongs in the spec of the chart's own driver resource."""
+
+    def refuses(self, resource: Obj) -> bool:
+        """Whether its status says that the spec cannot be carried out."""
+
+    def conditions_say_ready(self, resource: Obj) -> bool: ...
+
+    def misfit(self, image: str, node: Obj, precompiled: bool) -> str | None:
+        """Why a driver image does not suit the node. One that names no system suits all."""
+
+    def repository_folder(self, node: Obj) -> str: ...
+
+    def gpu_labels(self, node: Obj) -> dict[str, str]:
+        """The labels by which discovery shows that a node has a GPU."""
+
+    def opt_out_of(self, component: str) -> dict[str, str]: ...
+
+    def steering_labels(self, node: Obj) -> list[str]:
+        """Those that the operator sets, and that would steer the next installation."""
+
+    def false_marks(self, policy: Obj, node: Obj) -> Iterator[str]:
+        """Labels and annotations by which a node claims a feature that is off."""
+
+
+def tables(dialect: Dialect) -> Tables:
+    from gpu_conformance.dialects.nvidia import Nvidia
+    from gpu_conformance.dialects.nvidia.tables import NvidiaTables
+
+    known: dict[type, type[Tables]] = {Nvidia: NvidiaTables}
+    return known[type(dialect)]()

@@ -1,0 +1,44 @@
+"""A CRD's schema, and dotted paths into it and into the documents that it describes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpu_conformance.kube.kinds import Kind
+from gpu_conformance.kube.objects import Obj, dig
+
+FieldPath = tuple[str, ...]
+
+
+def spec_schema(crd: Obj, kind: Kind) -> Obj:
+    version = kind.api_version.rpartition("/")[2]
+    served: Obj = next((each for each in crd["spec"]["versions"] if each["name"] == version), {})
+    return dict(dig(served, "schema", "openAPIV3Schema", "properties", "spec", default={}))
+
+
+def has_field(schema: Obj, path: str) -> bool:
+    steps = (step for key in path.split(".") for step in ("properties", key))
+    return dig(schema, *steps) is not None
+
+
+def blocks_of(schema: Obj, above: FieldPath = ()) -> Iterator[tuple[FieldPath, Obj]]:
+    """Each field that has fields of its own, with its schema."""
+    for key, block in schema.get("properties", {}).items():
+        if "properties" in block:
+            yield (*above, key), block
+            yield from blocks_of(block, (*above, key))
+
+
+def nested(path: str | FieldPath, value: Any) -> Obj:
+    """`nested("a.b", 1)` is `{"a": {"b": 1}}`."""
+    for key in reversed(path.split(".") if isinstance(path, str) else path):
+        value = {key: value} if key else value
+    return dict(value)
+
+
+def leaves(document: Obj, above: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """A list is one leaf, and so is an empty mapping."""
+    for key, value in document.items():
+        if isinstance(value, dict) and value:
+            yield from leaves(value, (*above, key))
+        else:
+            yield (*above, key), value

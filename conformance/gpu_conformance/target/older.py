@@ -1,0 +1,54 @@
+"""The release from which the operator is upgraded to the one under test."""
+
+from pathlib import Path
+
+from gpu_conformance.errors import InputError
+from gpu_conformance.kube.objects import Obj, merged
+from gpu_conformance.sim.config import Programs
+from gpu_conformance.sim.sandbox import check_sandbox
+from gpu_conformance.target import programs
+from gpu_conformance.target.charts import Chart
+from gpu_conformance.target.file import TargetFile
+from gpu_conformance.target.helm import Helm
+from gpu_conformance.target.images import Image, resolve_image
+from gpu_conformance.target.rendering import operator_image_name, render
+from gpu_conformance.tools.commands import CommandFailed
+
+
+class OlderRelease:
+    def __init__(
+        self,
+        target: TargetFile,
+        chart: Chart,
+        helm: Helm,
+        values: Obj,
+        newer_image_name: str,
+        image_reference: str | None,
+    ) -> None:
+        self.chart = chart
+        self.helm = helm
+        self.image: Image | None = None
+        self._image_reference = image_reference
+        # Simulated nodes tell the two operators apart by their images' names.
+        for self.values in (values, merged(values, target.older.rename)):
+            try:
+                self.image_name = operator_image_name(target, render(helm, target, self.values))
+            except CommandFailed as failure:
+                raise InputError(f"cannot render {chart.reference}: {failure}") from failure
+            if self.image_name != newer_image_name:
+                return
+        raise InputError(
+            f"the older chart and the newer both name the image {newer_image_name}: give values "
+            f"that change it in `older.rename` of the target '{target.name}'"
+        )
+
+    def add_to(self, found: Programs, target: TargetFile, folder: Path) -> None:
+        """Pulls its image if that is needed."""
+        operator = target.operator
+        in_image = bool(self._image_reference or not (operator.python or operator.command))
+        rule = programs.operator_rule(target, folder, self.image_name, in_image)
+        found.rules.insert(0, rule.model_copy(update={"older": True}))
+        if in_image:
+            check_sandbox()
+            self.image = self.image or resolve_image(self._image_reference or self.image_name)
+            found.older_image = programs.image_root(self.image, ())

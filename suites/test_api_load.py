@@ -1,0 +1,26 @@
+"""Writes follow what changed, not the clock, the cluster's size or unrelated events."""
+
+import pytest
+
+from gpu_conformance.checks.claims import restraint
+from gpu_conformance.suite import claims, needs, requirements, topology
+
+pytestmark = [needs("simulated-nodes"), topology("pair")]
+
+
+@pytest.mark.parametrize(
+    "pools", [False, pytest.param(True, marks=needs("driver-pools"))], ids=["policy", "pools"]
+)
+@requirements("LOAD-001", "LOAD-002", "LOAD-003")
+def test_a_settled_cluster(cluster, mishap, operator, expect, pools):
+    operator.install(driver_pools=pools, default_driver=pools)
+    operator.await_ready()
+    node, _ = cluster.gpu_nodes()
+    mishap.rest(reactions=4)
+
+    node.label({"team": "research"})
+    expect.throughout("LOAD-002", restraint.nothing_is_written())
+
+    cluster.add_node(like=node)
+    expect.eventually("LOAD-003", claims.counts_are_right())
+    expect.throughout("LOAD-003", restraint.earlier_nodes_are_not_written())

@@ -1,0 +1,28 @@
+"""For any legal values, a GitOps tool can apply what the chart renders, and then sees no drift."""
+
+import pytest
+
+from gpu_conformance.checks.claims.outcomes import no_case_failed
+from gpu_conformance.suite import needs, requirements
+
+pytestmark = needs("simulated-nodes")
+
+SWEEPS = {
+    "CHART-001": "bases",
+    "CHART-002": "booleans",
+    "CHART-003": "numbers",
+    "CHART-004": "names",
+    "CHART-005": "needs",
+    "CHART-006": "hooks",
+    "CHART-007": "repeated",
+}
+
+
+@pytest.mark.parametrize(
+    "requirement",
+    [pytest.param(id_, marks=requirements(id_), id=name) for id_, name in SWEEPS.items()],
+)
+def test_sweep(sweep, expect, requirement):
+    cases = getattr(sweep.chart, SWEEPS[requirement])()
+
+    expect.now(requirement, no_case_failed(cases))

@@ -1,0 +1,96 @@
+"""After any order of making, editing and deleting, the operator reaches the declared state."""
+
+import pytest
+
+from gpu_conformance.checks.claims import convergence, truthfulness
+from gpu_conformance.suite import claims, needs, requirements, topology
+
+pytestmark = [needs("simulated-nodes"), topology("one-h100")]
+
+WELL = (claims.counts_are_right(), claims.says_ready())
+
+
+@pytest.fixture
+def without_driver(operator, expect):
+    operator.install(driver_pools=True)
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
+
+
+def deployed(driver):
+    return claims.pools_match_selector(driver.name), claims.says_ready(driver.name)
+
+
+@requirements("CONV-001")
+def test_the_rival_of_a_blocked_resource_is_deleted(without_driver, mishap, operator, expect):
+    first = operator.create_driver({}, name="first")
+    first.await_ready()
+    second = operator.create_driver({}, name="second")
+    expect.given(truthfulness.admits_trouble(second.name))
+    mishap.await_quiet()
+
+    first.delete()
+
+    expect.eventually("CONV-001", *deployed(second))
+
+
+@requirements("CONV-002", "CONV-003")
+def test_a_node_is_labelled_into_a_selector(without_driver, cluster, mishap, operator, expect):
+    driver = operator.create_driver({"zone": "a"})
+    mishap.await_quiet()
+
+    cluster.gpu_nodes()[0].label({"zone": "a"})
+    expect.eventually("CONV-002", *deployed(driver))
+
+    driver.delete()
+    again = operator.create_driver({"zone": "a"})
+    expect.eventually("CONV-003", *deployed(again))
+
+
+@pytest.mark.parametrize(
+    "precompiled",
+    [False, pytest.param(True, marks=needs("precompiled"))],
+    ids=["plain", "precompiled"],
+)
+@requirements("CONV-004")
+@topology("tainted")
+def test_no_node_may_run_an_operand_at_first(cluster, mishap, operator, expect, precompiled):
+    operator.install(precompiled=precompiled or None)
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
+
+    expect.from_now_on("CONV-004", convergence.daemon_sets_do_not_churn())
+    mishap.rest(reactions=2)
+
+    mishap.remove_taints(cluster.gpu_nodes()[0])
+    expect.eventually("CONV-004", *WELL)
+
+
+@requirements("CONV-005")
+def test_monitoring_without_its_crd(helm_release, expect):
+    helm_release.must_offer(service_monitor=True)
+
+    helm_release.install(service_monitor=True)
+
+    expect.eventually("CONV-005", *WELL, within="startup")
+
+
+@pytest.mark.parametrize("name", [None, "successor"], ids=["same-name", "new-name"])
+@requirements("CONV-006")
+def test_the_policy_is_deleted_and_made_again(mishap, operator, expect, name):
+    operator.install()
+    operator.await_ready()
+
+    mishap.replace_policy(name)
+
+    expect.eventually("CONV-006", *WELL, convergence.operands_belong_to_the_policy())
+
+
+@requirements("CONV-007", "CONV-008")
+def test_daemon_sets_are_deleted_and_edited_by_hand(mishap, operator, expect):
+    operator.install()
+    operator.await_ready()
+
+    mishap.delete_daemon_sets()
+    expect.eventually("CONV-007", *WELL)
+
+    mishap.edit_daemon_sets(image="edited.example/by-hand:1")
+    expect.eventually("CONV-008", convergence.no_daemon_set_runs("edited.example/by-hand:1"))

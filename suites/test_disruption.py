@@ -1,0 +1,65 @@
+"""A change that leaves a node's driver the same costs that node no workload."""
+
+import pytest
+
+from gpu_conformance.checks.claims import outcomes, restraint
+from gpu_conformance.suite import UpgradePolicy, claims, needs, requirements, topology
+
+pytestmark = [needs("simulated-nodes"), topology("one-h100")]
+
+
+@pytest.fixture
+def node(cluster, operator):
+    """The one GPU node, with a workload that an upgrade could evict."""
+    operator.install(upgrades=UpgradePolicy(max_parallel=0, max_unavailable="100%"))
+    operator.await_ready()
+    (node,) = cluster.gpu_nodes()
+    node.run_workload()
+    return node
+
+
+@requirements("DISR-001")
+def test_the_drivers_pod_gets_a_label(node, mishap, operator, expect):
+    operator.configure(pod_labels={"team": "research"})
+    mishap.rest()
+
+    operator.await_ready()
+
+
+@requirements("DISR-002")
+@needs("metrics-exporter")
+def test_changes_that_do_not_concern_the_driver(node, cluster, helm_release, operator, expect):
+    expect.from_now_on("DISR-002", restraint.drivers_kept())
+
+    node.label({"team": "research"})
+    cluster.add_node(like=node)
+    operator.configure(operand_env={"metrics-exporter": {"CHANGED": "yes"}})
+    expect.given(outcomes.no_case_failed(helm_release.upgrade()))
+    operator.kill()
+    operator.configure(disabled=["metrics-exporter"])
+
+    # It shows that the new process is at work.
+    expect.eventually("DISR-002", claims.operand_is_gone("metrics-exporter"), within="startup")
+
+
+@requirements("DISR-003")
+def test_nodes_of_another_system_join(node, cluster, expect):
+    expect.from_now_on("DISR-003", restraint.driver_images_kept())
+
+    # Several, because an operator may go by whichever node it happens to list first.
+    for _ in range(4):
+        cluster.add_node(like=node, os_version="22.04")
+
+    expect.given(claims.gpu_nodes_are_noticed())
+
+
+@requirements("DISR-004")
+def test_the_gpu_label_lapses(node, mishap, expect):
+    mishap.opt_out_of(node, "metrics-exporter")
+    expect.from_now_on("DISR-004", restraint.drivers_kept())
+
+    bring_back = mishap.lose_gpu_label(node)
+    mishap.rest()
+    bring_back()
+
+    expect.throughout("DISR-004", restraint.users_marks_kept())

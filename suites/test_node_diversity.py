@@ -1,0 +1,82 @@
+"""Each GPU node gets operands that suit it, whatever it and its neighbours are."""
+
+import pytest
+
+from gpu_conformance.checks.claims import nodes
+from gpu_conformance.suite import claims, needs, requirements, topology
+
+pytestmark = needs("simulated-nodes")
+
+
+def case(requirement, on, *rest):
+    marks = [requirements(requirement), topology(on)]
+    return pytest.param(requirement, *rest, marks=marks, id=on)
+
+
+@pytest.mark.parametrize(
+    ("requirement", "precompiled"),
+    [
+        case("NODE-001", "many-systems", False),
+        case("NODE-001", "two-minors", False),
+        case("NODE-002", "long-kernels", True),
+    ],
+)
+@needs("driver-pools")
+def test_a_driver_resource(operator, expect, requirement, precompiled):
+    operator.install(driver_pools=True, precompiled=precompiled or None)
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
+
+    operator.create_driver({})
+
+    expect.eventually(requirement, nodes.drivers_suit_their_nodes(precompiled))
+
+
+@pytest.mark.parametrize(
+    "requirement", [case("NODE-002", "long-kernels"), case("NODE-003", "small-pools")]
+)
+def test_the_policys_precompiled_drivers(operator, expect, requirement):
+    operator.install(precompiled=True)
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
+
+    expect.eventually(requirement, nodes.drivers_suit_their_nodes(precompiled=True))
+
+
+@pytest.mark.parametrize(
+    "requirement", [case("NODE-004", "many-systems"), case("NODE-005", "nameless")]
+)
+def test_nodes_that_bring_their_driver(operator, expect, requirement):
+    operator.install(disabled=["driver"])
+
+    expect.eventually(requirement, claims.counts_are_right(), claims.says_ready(), within="startup")
+
+
+@requirements("NODE-006")
+@topology("one-rhel")
+def test_repositories_on_a_system_unlike_the_operators(helm_release, expect):
+    helm_release.supply("repositories")
+    helm_release.install(repositories="repositories")
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
+
+    in_place = nodes.repositories_suit_their_nodes("repositories")
+    expect.eventually("NODE-006", in_place, nodes.drivers_suit_their_nodes())
+
+
+@requirements("NODE-007")
+@topology("vm-hosts")
+def test_the_gpu_taint_on_every_kind_of_node(operator, expect):
+    operator.install(vm_workloads=True, no_tolerations=True)
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
+
+    expect.eventually("NODE-007", nodes.taints_keep_no_operand_away(), claims.says_ready())
+
+
+@requirements("NODE-008")
+@topology("pair")
+def test_a_neighbour_is_not_ready(cluster, mishap, operator, expect):
+    power_on = mishap.power_off(cluster.gpu_nodes()[0])
+
+    operator.install()
+    expect.eventually("NODE-008", claims.operands_are_running(), within="startup")
+
+    power_on()
+    expect.eventually("NODE-008", claims.counts_are_right(), claims.says_ready())

@@ -1,0 +1,65 @@
+"""The operator does not adopt, undo or delete what someone else made."""
+
+from gpu_conformance.checks.claims import restraint
+from gpu_conformance.checks.claims.outcomes import no_case_failed
+from gpu_conformance.suite import UpgradePolicy, claims, needs, requirements, topology
+
+pytestmark = [needs("simulated-nodes"), topology("one-h100")]
+
+
+@requirements("OWN-001")
+def test_look_alikes_through_a_whole_life(helm_release, mishap, operator, strangers, expect):
+    operator.install()
+    operator.await_ready()
+    strangers.add_look_alikes()
+
+    operator.configure(disabled=["metrics-exporter", "feature-discovery", "driver"])
+    mishap.rest()
+    helm_release.uninstall()
+
+
+@requirements("OWN-002")
+def test_namesakes_were_there_first(helm_release, operator, strangers, expect):
+    strangers.add_namesakes()
+
+    operator.install()
+    operator.await_ready()
+    expect.now("OWN-002", no_case_failed(strangers.inspect()))
+
+    helm_release.uninstall()
+    helm_release.inventory.leftovers()
+    expect.now("OWN-002", no_case_failed(strangers.inspect()))
+
+
+@requirements("OWN-003")
+@topology("pair")
+def test_a_queued_node_is_cordoned_by_hand(cluster, mishap, operator, expect):
+    operator.install(upgrades=UpgradePolicy(max_parallel=1, max_unavailable=2))
+    operator.await_ready()
+    rollout = cluster.hold_rollout(steps=["stop"])
+    operator.configure(driver_version=operator.new_version)
+    rollout.await_first()
+    busy = mishap.busy_node(cluster.gpu_nodes())
+    (queued,) = (node for node in cluster.gpu_nodes() if node.name != busy.name)
+
+    queued.cordon()
+    expect.from_now_on("OWN-003", claims.stays_cordoned(queued.name))
+    rollout.pass_all()
+
+    upgraded = claims.all_nodes_upgraded(operator.new_version, cordoned=[queued.name])
+    expect.given(upgraded, claims.no_upgrade_under_way())
+
+
+@requirements("OWN-004", "OWN-005")
+@topology("marked")
+def test_users_marks_and_shared_crds(helm_release, operator, strangers, expect):
+    strangers.use_shared_crd()
+    expect.from_now_on("OWN-004", restraint.users_marks_kept())
+    operator.install()
+    operator.await_ready()
+    operator.configure(driver_version=operator.new_version)
+    expect.given(claims.all_nodes_upgraded(operator.new_version), within="startup")
+
+    helm_release.uninstall()
+
+    expect.now("OWN-005", no_case_failed(strangers.inspect()))

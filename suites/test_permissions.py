@@ -1,0 +1,24 @@
+"""No request that the operator or an operand needs is forbidden."""
+
+from gpu_conformance.checks.claims.outcomes import no_case_failed
+from gpu_conformance.suite import UpgradePolicy, claims, needs, requirements, topology
+
+pytestmark = [needs("simulated-nodes"), topology("one-h100")]
+
+
+@requirements("RBAC-001", "RBAC-002")
+def test_two_upgrades_in_which_events_repeat(cluster, operator, expect):
+    operator.install(upgrades=UpgradePolicy())
+    operator.await_ready()
+    (node,) = cluster.gpu_nodes()
+
+    for version in (operator.new_version, operator.old_version):
+        node.run_workload()
+        operator.configure(driver_version=version)
+        expect.given(claims.all_nodes_upgraded(version), within="startup")
+        operator.await_ready()
+
+
+@requirements("RBAC-003")
+def test_what_the_operands_would_ask_for(sweep, expect):
+    expect.now("RBAC-003", no_case_failed(sweep.rights()))

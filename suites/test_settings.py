@@ -1,0 +1,56 @@
+"""Every setting reaches every container that it is for: at install, when changed, and no longer."""
+
+import pytest
+
+from gpu_conformance.checks.claims import outcomes
+from gpu_conformance.checks.claims.settings import settings_arrived, settings_withdrawn
+from gpu_conformance.suite import needs, requirements, topology
+
+pytestmark = needs("simulated-nodes")
+
+ASPECTS = {
+    "SET-001": ("image", "every image", "pull policy", "pull secret"),
+    "SET-002": ("env", "args"),
+    "SET-003": ("resources",),
+    "SET-004": (
+        *("label", "annotation", "toleration", "priority class", "update strategy"),
+        *("host network", "security context"),
+    ),
+    "SET-005": ("mention", "probe"),
+}
+
+
+@requirements(*ASPECTS, "SET-006")
+@topology("one-h100")
+def test_every_setting_of_the_policy(sweep, expect):
+    settings = sweep.settings("containers")
+
+    for marks in settings:
+        for requirement, aspects in ASPECTS.items():
+            own = [mark for mark in marks if mark["aspect"] in aspects]
+            expect.eventually(requirement, settings_arrived(own))
+
+    expect.eventually("SET-006", settings_withdrawn(settings.remove()))
+
+
+@pytest.mark.parametrize(
+    ("area", "requirement"),
+    [
+        pytest.param("pools", "SET-007", marks=[requirements("SET-007"), topology("one-h100")]),
+        pytest.param("vms", "SET-008", marks=[requirements("SET-008"), topology("vm-hosts")]),
+    ],
+    ids=["driver-resource", "vm-operands"],
+)
+def test_every_setting_of_a_feature(sweep, expect, area, requirement):
+    settings = sweep.settings(area)
+
+    for marks in settings:
+        expect.eventually(requirement, settings_arrived(marks))
+
+    expect.eventually(requirement, settings_withdrawn(settings.remove()))
+
+
+@requirements("SET-009", "SET-010")
+def test_every_value_of_the_chart(sweep, expect):
+    expect.now("SET-009", outcomes.no_case_failed(sweep.chart.settings()))
+    expect.now("SET-010", outcomes.no_case_failed(sweep.chart.placement()))

@@ -1,0 +1,48 @@
+"""Removal ends, and takes with it what the operator made."""
+
+import pytest
+
+from gpu_conformance.checks.claims import safety, traces
+from gpu_conformance.checks.claims.outcomes import no_case_failed
+from gpu_conformance.suite import UpgradePolicy, needs, requirements, topology
+
+pytestmark = [needs("simulated-nodes"), topology("one-h100")]
+
+
+@pytest.mark.parametrize(
+    "pools", [False, pytest.param(True, marks=needs("driver-pools"))], ids=["policy", "pools"]
+)
+@requirements("UNIN-001", "UNIN-002")
+def test_uninstall(helm_release, operator, expect, pools):
+    operator.install(driver_pools=pools, default_driver=pools)
+    operator.await_ready()
+
+    uninstall = helm_release.uninstall()
+    leftovers = helm_release.inventory.leftovers()
+
+    expect.now("UNIN-001", no_case_failed(uninstall), no_case_failed(leftovers))
+    expect.eventually("UNIN-002", traces.no_steering_label_is_left(), within="status")
+
+
+@requirements("UNIN-003")
+def test_uninstall_in_mid_upgrade(cluster, helm_release, operator, expect):
+    operator.install(upgrades=UpgradePolicy())
+    operator.await_ready()
+    cluster.hold_new_drivers()
+    operator.configure(driver_version=operator.new_version)
+    expect.given(safety.a_node_is_cordoned())
+
+    expect.given(no_case_failed(helm_release.uninstall()))
+
+    expect.eventually("UNIN-003", safety.no_node_is_cordoned(), within="status")
+
+
+@requirements("UNIN-004")
+def test_uninstall_with_the_crds(helm_release, operator, expect):
+    helm_release.must_offer(remove_crds=True)
+    operator.install(remove_crds=True)
+    operator.await_ready()
+
+    uninstall = helm_release.uninstall()
+
+    expect.now("UNIN-004", no_case_failed(uninstall), no_case_failed(helm_release.note_own_crds()))
