@@ -200,6 +200,348 @@ defects:
     only_in: [live]
     breaks: [LIVE-002]
 
+  overrules-budgets:
+    summary: An eviction that is refused counts as done.
+    override: defects.safety:overrules_budgets
+    breaks: [SAFE-001]
+  cordon-outlives-upgrades:
+    summary: With upgrades off, the node in hand is forgotten.
+    override: defects.safety:cordon_outlives_upgrades
+    breaks: [SAFE-002]
+  no-hand-over:
+    summary: A driver's DaemonSet that another replaces takes its pods with it.
+    override: defects.safety:no_hand_over
+    breaks: [SAFE-003, SAFE-005]
+  taint-stalls-upgrades:
+    summary: No node is upgraded while any driver pod is misscheduled.
+    override: defects.safety:taint_stalls_upgrades
+    breaks: [SAFE-004]
+  new-release-deletes-drivers:
+    summary: DaemonSets that another release made are deleted and made again.
+    override: defects.safety:new_release_deletes_drivers
+    breaks: [SAFE-006]
+  unbound-driver-uncounted:
+    summary: A node whose new driver pod is not bound drops out of the count.
+    override: defects.safety:unbound_driver_uncounted
+    breaks: [SAFE-007]
+  done-is-final:
+    summary: A node that has been upgraded once is never upgraded again.
+    override: defects.safety:done_is_final
+    breaks: [SAFE-008]
+  slot-leaves-with-node:
+    summary: A node that leaves in mid-upgrade keeps its slot.
+    override: defects.safety:slot_leaves_with_node
+    breaks: [SAFE-009]
+  unready-node-uncounted:
+    summary: A node that is not ready is not among the unavailable.
+    override: defects.safety:unready_node_uncounted
+    breaks: [SAFE-010]
+
+  pull-policy-overlooked:
+    summary: The exporter's pull policy is not read.
+    override: defects.settings:pull_policy_overlooked
+    breaks: [SET-001]
+  env-leaks:
+    summary: The toolkit also gets the exporter's environment.
+    override: defects.settings:env_leaks
+    breaks: [SET-002]
+  helpers-without-resources:
+    summary: The driver's init container and sidecar get no resources.
+    override: defects.settings:helpers_without_resources
+    breaks: [SET-003, SET-007]
+  host-network-overlooked:
+    summary: The exporter's host network is not read.
+    override: defects.settings:host_network_overlooked
+    breaks: [SET-004]
+  plugin-config-overlooked:
+    summary: The device plugin's ConfigMap is not mounted.
+    override: defects.settings:plugin_config_overlooked
+    breaks: [SET-005]
+  removed-args-stick:
+    summary: The toolkit keeps its last arguments.
+    override: defects.settings:removed_args_stick
+    breaks: [SET-006]
+  vfio-env-overlooked:
+    summary: The VFIO manager's environment is not read.
+    override: defects.settings:vfio_env_overlooked
+    breaks: [SET-008]
+  values-crossed:
+    summary: The chart's driver resource gets another block's values for GDRCopy.
+    chart:
+      - files: templates/default-driver.yaml
+        replace: "$.Values.gdrcopy"
+        by: ".manager"
+    breaks: [SET-009]
+  hook-runs-anywhere:
+    summary: The hook's Job is not placed as the operator is.
+    chart:
+      - files: templates/clean-up.yaml
+        replace: "      {{- include \"operator.placement\" . | nindent 6 }}\n"
+    breaks: [SET-010]
+
+  minors-share-a-pool:
+    summary: Of two minor releases, only one gets a DaemonSet.
+    override: defects.nodes:minors_share_a_pool
+    breaks: [NODE-001]
+  kernel-in-name:
+    summary: A DaemonSet's name has the kernel's in it, as it is.
+    override: defects.nodes:kernel_in_name
+    breaks: [NODE-002]
+  one-system-for-all-kernels:
+    summary: Every precompiled image names the first node's system.
+    override: defects.nodes:one_system_for_all_kernels
+    breaks: [NODE-003]
+  exporter-only-on-amd64:
+    summary: The exporter keeps off other architectures.
+    override: defects.nodes:exporter_only_on_amd64
+    breaks: [NODE-004]
+  needs-system-labels:
+    summary: A node that does not name its system is passed over.
+    override: defects.nodes:needs_system_labels
+    breaks: [NODE-005]
+  repositories-follow-the-host:
+    summary: Repositories are mounted where the operator's own system has them.
+    override: defects.nodes:repositories_follow_the_host
+    breaks: [NODE-006]
+  vgpu-manager-untolerating:
+    summary: The vGPU device manager has no default toleration.
+    override: defects.nodes:vgpu_manager_untolerating
+    breaks: [NODE-007]
+  waits-for-every-node:
+    summary: No node is labelled while any is not ready.
+    override: defects.nodes:waits_for_every_node
+    breaks: [NODE-008]
+
+  unknown-field:
+    summary: The chart's policy has a field that the CRD lacks.
+    chart:
+      - files: templates/cluster-policy.yaml
+        replace: "spec:\n"
+        by: "spec:\n  migStrategy: single\n"
+    breaks: [CHART-001]
+  switch-breaks-policy:
+    summary: One switch brings a field that the CRD lacks.
+    chart:
+      - files: templates/cluster-policy.yaml
+        replace: "spec:\n"
+        by: "spec:\n  {{ if .Values.sandboxWorkloads.enabled }}vms: true{{ end }}\n"
+    breaks: [CHART-002]
+  version-as-number:
+    summary: A version is rendered as it was typed.
+    chart:
+      - files: templates/_helpers.tpl
+        replace: "(toString .)"
+        by: "."
+    breaks: [CHART-003]
+  name-brings-null:
+    summary: A ConfigMap's name brings a null beside it.
+    chart:
+      - files: templates/cluster-policy.yaml
+        replace: "apiVersion:"
+        by: "{{ if .Values.driver.repoConfig.configMapName }}{{ $_ := set $driver \"args\" nil }}{{ end }}\napiVersion:"
+    breaks: [CHART-004]
+  create-without-data:
+    summary: With no data, the plugin's ConfigMap is named and not made.
+    chart:
+      - files: templates/plugin-config.yaml
+        replace: "if .create"
+        by: "if and .create .data"
+    breaks: [CHART-005]
+  hook-borrows-account:
+    summary: The hook runs under the operator's account, which is gone by then.
+    chart:
+      - files: templates/clean-up.yaml
+        replace: "serviceAccountName: gpu-operator-clean-up"
+        by: "serviceAccountName: gpu-operator"
+    breaks: [CHART-006]
+  random-annotation:
+    summary: The operator's Deployment has a random annotation.
+    chart:
+      - files: templates/operator.yaml
+        replace: "spec:\n  replicas"
+        by: "  annotations: {nonce: {{ randAlpha 8 | quote }}}\nspec:\n  replicas"
+    breaks: [CHART-007]
+
+  exporter-outage-hidden:
+    summary: The status does not look at the exporter's pods.
+    override: defects.truthfulness:exporter_outage_hidden
+    breaks: [STAT-001]
+  pool-stays-ready:
+    summary: A driver resource that was ready once stays so.
+    override: defects.truthfulness:pool_stays_ready
+    breaks: [STAT-002]
+  conflict-hidden:
+    summary: A driver resource in conflict says ready.
+    override: defects.truthfulness:conflict_hidden
+    breaks: [STAT-003]
+  refusal-hidden:
+    summary: The status goes by the DaemonSets that exist, not by those that are wanted.
+    override: defects.truthfulness:refusal_hidden
+    breaks: [STAT-004]
+  old-operand-pods-count:
+    summary: Any ready pod of an operand satisfies the status.
+    override: defects.truthfulness:old_operand_pods_count
+    breaks: [STAT-005]
+  second-policy-unanswered:
+    summary: A policy that is not in force gets no status.
+    override: defects.truthfulness:second_policy_unanswered
+    breaks: [STAT-006]
+
+  evicts-for-any-change:
+    summary: Workloads are evicted whenever the driver's pod restarts.
+    override: defects.disruption:evicts_for_any_change
+    breaks: [DISR-001]
+  start-bounces-drivers:
+    summary: The operator deletes the driver pods that it finds at its start.
+    override: defects.disruption:start_bounces_drivers
+    breaks: [DISR-002]
+  image-follows-any-node:
+    summary: The one driver image names the system of whichever node sorts first.
+    override: defects.disruption:image_follows_any_node
+    breaks: [DISR-003]
+  trusts-the-pci-label-alone:
+    summary: A node that loses its PCI label loses its driver at once.
+    override: defects.disruption:trusts_the_pci_label_alone
+    breaks: [DISR-004]
+
+  service-stays:
+    summary: The exporter's Service is never deleted.
+    override: defects.traces:service_stays
+    breaks: [OFF-001]
+  upgrade-mark-stays:
+    summary: Nodes are marked for automatic upgrades, and never unmarked.
+    override: defects.traces:upgrade_mark_stays
+    breaks: [OFF-002]
+  waits-for-disabled-driver:
+    summary: The status waits for a driver that is off.
+    override: defects.traces:waits_for_disabled_driver
+    breaks: [OFF-003]
+  resource-deploys-anyway:
+    summary: A driver resource is deployed beside the policy's driver.
+    override: defects.traces:resource_deploys_anyway
+    breaks: [OFF-004]
+  resource-despite-driver-off:
+    summary: The chart makes its driver resource with the driver off.
+    chart:
+      - files: templates/default-driver.yaml
+        replace: "if and .enabled "
+        by: "if and "
+    breaks: [OFF-005]
+
+  conflict-sticks:
+    summary: A conflict is never looked at again.
+    override: defects.convergence:conflict_sticks
+    breaks: [CONV-001]
+  pools-follow-only-the-spec:
+    summary: Pools are worked out only when the resource changes.
+    override: defects.convergence:pools_follow_only_the_spec
+    breaks: [CONV-002]
+  resource-known-by-name:
+    summary: A driver resource with the name of an earlier one is passed over.
+    override: defects.convergence:resource_known_by_name
+    breaks: [CONV-003]
+  podless-kernel-pruned:
+    summary: A precompiled driver's DaemonSet with no pods is taken for stale.
+    override: defects.convergence:podless_kernel_pruned
+    breaks: [CONV-004]
+  waits-for-monitoring-crd:
+    summary: The status waits for the ServiceMonitor CRD.
+    override: defects.convergence:waits_for_monitoring_crd
+    breaks: [CONV-005]
+  first-policy-for-ever:
+    summary: Only the first policy that the process saw is served.
+    override: defects.convergence:first_policy_for_ever
+    breaks: [CONV-006]
+  deleted-exporter-stays-gone:
+    summary: The exporter's DaemonSet is made only once.
+    override: defects.convergence:deleted_exporter_stays_gone
+    breaks: [CONV-007]
+  edits-stay:
+    summary: A DaemonSet is rewritten only when the spec changes.
+    override: defects.convergence:edits_stay
+    breaks: [CONV-008]
+  fragile-blocks:
+    summary: Without one block the operator crashes, and without another it does nothing.
+    override: defects.convergence:fragile_blocks
+    breaks: [CRASH-001, CRASH-002]
+
+  asks-for-secrets:
+    summary: The operator lists Secrets, which it may not.
+    override: defects.conduct:asks_for_secrets
+    breaks: [RBAC-001]
+  events-forbidden:
+    summary: The operator writes an Event, which it may not.
+    override: defects.conduct:events_forbidden
+    breaks: [RBAC-002]
+  agents-may-not-watch:
+    summary: The agents' account may not watch pods.
+    chart:
+      - files: templates/agent-rights.yaml
+        replace: "verbs: [list, watch]"
+        by: "verbs: [list]"
+    breaks: [RBAC-003]
+
+  hook-stays:
+    summary: The hook's objects are not deleted when it has succeeded.
+    chart:
+      - files: templates/clean-up.yaml
+        replace: ",hook-succeeded"
+    breaks: [UNIN-001]
+  labels-outlive-operator:
+    summary: Uninstalling leaves the nodes' labels.
+    override: defects.traces:labels_outlive_operator
+    breaks: [UNIN-002]
+  cordon-outlives-operator:
+    summary: Uninstalling leaves an upgrade's cordon.
+    override: defects.traces:cordon_outlives_operator
+    breaks: [UNIN-003]
+  one-crd-stays:
+    summary: Cleaning up CRDs takes only the first.
+    override: defects.traces:one_crd_stays
+    breaks: [UNIN-004]
+
+  rewrites-on-a-timer:
+    summary: The status is written three times a second.
+    override: defects.conduct:rewrites_on_a_timer
+    breaks: [LOAD-001, LOAD-002]
+  any-label-rewrites:
+    summary: Any new node label rewrites every DaemonSet.
+    override: defects.conduct:any_label_rewrites
+    breaks: [LOAD-002]
+  joining-node-rewrites-all:
+    summary: Every node is written when one joins.
+    override: defects.conduct:joining_node_rewrites_all
+    breaks: [LOAD-003]
+
+  prunes-by-label:
+    summary: Disabling an operand deletes every DaemonSet with its label.
+    override: defects.conduct:prunes_by_label
+    breaks: [OWN-001]
+  adopts-runtime-class:
+    summary: A RuntimeClass that is there already is adopted.
+    override: defects.conduct:adopts_runtime_class
+    chart:
+      - files: templates/operator-rights.yaml
+        replace: "    resources: [pods/eviction]\n    verbs: [create]\n"
+        by: "    resources: [pods/eviction]\n    verbs: [create]\n  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [patch]}\n"
+    breaks: [OWN-002]
+  cordons-noted-only-at-first:
+    summary: Others' cordons are noted only when an upgrade begins.
+    override: defects.conduct:cordons_noted_only_at_first
+    breaks: [OWN-003]
+  clean-up-takes-the-prefix:
+    summary: Uninstalling removes every label under the vendor's prefix.
+    override: defects.conduct:clean_up_takes_the_prefix
+    breaks: [OWN-004]
+  removes-shared-crd:
+    summary: Uninstalling removes a CRD of Node Feature Discovery.
+    override: defects.conduct:removes_shared_crd
+    chart:
+      - files: templates/clean-up.yaml
+        replace: "    verbs: [list, patch]\n"
+        by: "    verbs: [list, patch]\n  - {apiGroups: [apiextensions.k8s.io], resources: [\"*\"], verbs: [delete]}\n"
+    breaks: [OWN-005]
+
   does-nothing:
     summary: The operator watches, and never acts.
     override: defects.variants:does_nothing

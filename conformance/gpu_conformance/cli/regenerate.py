@@ -119,7 +119,13 @@ def _learn(release: Release, names: list[str], report: Path) -> None:
         path = PlannedScenario(name=name, requirements=[]).path(evidence_in(report))
         history = read_history(path) if path.exists() else None
         if history and [end.data for end in history.of_type("end")] == [{"trouble": None}]:
-            release.scenarios[name].expectations = expectations_to_demand(history)
+            known = release.scenarios[name]
+            # Whether it keeps the invariants that it does not serve depends on the run.
+            known.expectations = {
+                key: count
+                for key, count in expectations_to_demand(history).items()
+                if key.partition(" ")[0] in known.requirements
+            }
 
 
 def _fingerprint(suite: Path) -> str:

@@ -4,7 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gpu_conformance.checks import operands
-from gpu_conformance.checks.claim import Problem, Span, State, about_span, about_state, as_one
+from gpu_conformance.checks.claim import (
+    NotArisen,
+    Problem,
+    Span,
+    State,
+    about_span,
+    about_state,
+    as_one,
+)
 from gpu_conformance.kube.kinds import DAEMON_SET
 from gpu_conformance.kube.objects import controller_of, name_of, uid_of
 
@@ -29,6 +37,8 @@ def operands_belong_to_the_policy(state: State) -> Iterator[Problem]:
 
 @about_state
 def no_daemon_set_runs(state: State, image: str) -> Iterator[Problem]:
+    if not operands.managed(state):
+        raise NotArisen("there is no DaemonSet")
     return as_one(
         Problem(f"DaemonSet {name_of(each)} still has the image {image}", [each])
         for each in operands.managed(state)

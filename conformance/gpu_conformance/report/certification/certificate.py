@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
+from gpu_conformance.checks.claims.invariants import INVARIANTS, unkept
 from gpu_conformance.checks.plan import Plan
 from gpu_conformance.history.files import read_history
 from gpu_conformance.report import wording
@@ -90,13 +91,19 @@ def omissions(outcome: Outcome, release: Release) -> Iterator[str]:
         for case in result.cases
         if case.verdict == "pass"
     }
+    keeps_invariants = any(
+        result.id in INVARIANTS for result in outcome.results if result.column != "skip"
+    )
     for planned in Plan.read(outcome.evidence).scenarios:
         if (known := release.scenarios.get(planned.name)) is None:
             continue
         if dropped := [id_ for id_ in known.requirements if id_ not in planned.requirements]:
             yield f"the plan leaves {some(dropped)} out of {planned.name}"
         if any((id_, planned.name) in passed for id_ in known.requirements):
-            for key in known.missing_from(read_history(planned.path(outcome.evidence))):
+            history = read_history(planned.path(outcome.evidence))
+            if keeps_invariants and (dropped := unkept(history)):
+                yield f"{planned.name} lacks the invariants {some(dropped)}"
+            for key in known.missing_from(history):
                 if (key.partition(" ")[0], planned.name) in passed:
                     yield f"{planned.name} lacks an expectation: {key}"
 
