@@ -15,12 +15,16 @@ pytestmark = [needs("simulated-nodes"), topology("pair")]
 def test_a_settled_cluster(cluster, mishap, operator, expect, pools):
     operator.install(driver_pools=pools, default_driver=pools)
     operator.await_ready()
-    node, _ = cluster.gpu_nodes()
-    mishap.rest(reactions=4)
+    node, other = cluster.gpu_nodes()
+    mishap.rest(reactions=5)
 
     node.label({"team": "research"})
     expect.throughout("LOAD-002", restraint.nothing_is_written())
 
+    # The first may wake a controller that still owes the other nodes a label.
+    cluster.add_node(like=node)
+    expect.given(claims.counts_are_right())
+    mishap.rest()
     cluster.add_node(like=node)
     expect.eventually("LOAD-003", claims.counts_are_right())
-    expect.throughout("LOAD-003", restraint.earlier_nodes_are_not_written())
+    expect.throughout("LOAD-003", restraint.nodes_are_not_written([node.name, other.name]))

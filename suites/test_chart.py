@@ -10,11 +10,12 @@ pytestmark = needs("simulated-nodes")
 SWEEPS = {
     "CHART-001": "bases",
     "CHART-002": "booleans",
-    "CHART-003": "numbers",
+    "CHART-003": "digits",
     "CHART-004": "names",
     "CHART-005": "needs",
     "CHART-006": "hooks",
     "CHART-007": "repeated",
+    "CHART-008": "numbers",
 }
 
 

@@ -26,7 +26,7 @@ def test_the_rival_of_a_blocked_resource_is_deleted(without_driver, mishap, oper
     first.await_ready()
     second = operator.create_driver({}, name="second")
     expect.given(truthfulness.admits_trouble(second.name))
-    mishap.await_quiet()
+    mishap.rest()
 
     first.delete()
 
@@ -36,7 +36,7 @@ def test_the_rival_of_a_blocked_resource_is_deleted(without_driver, mishap, oper
 @requirements("CONV-002", "CONV-003")
 def test_a_node_is_labelled_into_a_selector(without_driver, cluster, mishap, operator, expect):
     driver = operator.create_driver({"zone": "a"})
-    mishap.await_quiet()
+    mishap.rest()
 
     cluster.gpu_nodes()[0].label({"zone": "a"})
     expect.eventually("CONV-002", *deployed(driver))

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from gpu_conformance.checks.catalogue import catalogue
@@ -7,6 +9,7 @@ from gpu_conformance.checks.plan import PlannedScenario
 from gpu_conformance.checks.verdicts import judge_scenario
 from gpu_conformance.dialects.base import WORKLOAD_LABELS
 from gpu_conformance.dialects.nvidia import keys
+from gpu_conformance.history.audit import AuditTail
 from gpu_conformance.scenario.conduct import crash_report
 from support_histories import Story, driver_pod, driver_set, node, obj, policy
 
@@ -74,7 +77,8 @@ HARMLESS = {
     "a node's label": lambda s: s.request("patch", "nodes", "a"),
     "its namespace's label": lambda s: s.request("patch", "namespaces", "operator"),
     "a create that finds it there": lambda s: s.request("create", "clusterroles", "view", code=409),
-    "the last queued passes": lambda s: write(write(s, 5).wait(2)),
+    "retries of a refused write": lambda s: s.request("update", "roles", code=422, times=50),
+    "the last queued passes": lambda s: write(write(write(s, 5).wait(2), 2).wait(2), 2),
     "writes that answer actions": lambda s: write(write(write(s, 11).act().wait(2), 11).act(), 11),
     "an eviction for a new driver": lambda s: evict(s.see(WORKLOAD, drivers("new"))),
     "a rolled-back upgrade": lambda s: evict(s.see(WORKLOAD, drivers("new"), drivers("old"))),
@@ -95,7 +99,7 @@ HARMFUL = [
         ),
     ),
     ("LOAD-001", lambda s: write(s, 12)),
-    ("LOAD-001", lambda s: write(write(write(s).wait(2)).wait(2))),
+    ("LOAD-001", lambda s: write(write(write(s.wait(2)).wait(2)).wait(2))),
     ("DISR-001", lambda s: evict(s.see(WORKLOAD, drivers("old", team="new")))),
 ]
 
@@ -112,6 +116,23 @@ def test_each_fault_is_reported_under_one_id(broken, course):
 
 def test_an_operator_that_is_not_ready_may_keep_trying():
     assert write(Life("notReady"), 50).verdicts()["LOAD-001"] == "pass"
+
+
+def test_retries_end_a_stretch_that_began_under_a_stale_status():
+    life = write(Life(), 6).see(policy("notReady"))
+
+    assert write(write(life.wait(2), 6).wait(2), 6).verdicts()["LOAD-001"] == "pass"
+
+
+def test_a_cluster_wide_object_has_no_namespace_whatever_its_body_said(tmp_path):
+    tail = AuditTail(tmp_path / "log")
+    target = {"resource": "clusterroles", "namespace": "operator", "name": "view"}
+    event = {"kind": "Event", "verb": "update", "user": {"username": "u"}, "objectRef": target}
+    paths = ("/apis/rbac/v1/clusterroles/view", "/apis/rbac/v1/namespaces/operator/roles/view")
+    lines = (json.dumps(event | {"requestURI": path}, separators=(",", ":")) for path in paths)
+    (tmp_path / "log").write_text("".join(f"{line}\n" for line in lines))
+
+    assert [request["namespace"] for request in tail.read()] == ["", "operator"]
 
 
 def test_a_restart_on_a_starved_machine_is_no_verdict():

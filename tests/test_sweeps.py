@@ -7,7 +7,7 @@ from gpu_conformance.dialects.nvidia.tables import NvidiaTables
 from gpu_conformance.errors import InputError
 from gpu_conformance.kube.schemas import blocks_of, leaves
 from gpu_conformance.scenario.sweeps import manifest
-from gpu_conformance.scenario.sweeps.blocks import variants
+from gpu_conformance.scenario.sweeps.blocks import batches, variants
 from gpu_conformance.target.file import load_target
 from gpu_conformance.target.prepared import Target, TargetOptions
 from support_histories import Story, driver_pod, driver_set, node, policy
@@ -123,13 +123,24 @@ def test_a_block_inside_one_that_is_off_is_varied_with_that_one_on():
     inner = {"properties": {"name": {}}}
     schema = {"properties": {"kata": {"properties": {"enabled": {}, "config": inner}}}}
 
-    found = dict(
-        variants(schema, {"kata": {"enabled": False, "image": "i", "config": {"name": "n"}}}, [])
-    )
+    base = {"kata": {"enabled": False, "image": "i", "config": {"name": "n"}}}
+
+    found = {each.name: each.spec for each in variants(schema, base, [])}
 
     assert found["kata.config left out"] == {"kata": {"enabled": True, "image": "i"}}
     assert found["kata left out"] == {}
     assert len(found) == 6
+
+
+def test_each_variant_is_in_one_batch_and_no_batch_varies_an_operand_twice(reference):
+    (policy,) = (obj for obj in reference.rendered if obj["kind"] == keys.POLICY.name)
+    found = list(variants(reference.spec_schema(keys.POLICY), policy["spec"], []))
+
+    made = list(batches(found))
+
+    assert sorted(v.name for batch in made for v in batch) == sorted(v.name for v in found)
+    assert all(len({v.path[0] for v in batch}) == len(batch) for batch in made)
+    assert len(made) < len(found)
 
 
 @pytest.mark.parametrize(

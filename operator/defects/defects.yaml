@@ -332,7 +332,14 @@ defects:
       - files: templates/_helpers.tpl
         replace: "(toString .)"
         by: "."
-    breaks: [CHART-003]
+    breaks: [CHART-008]
+  version-unquoted:
+    summary: The driver's version is rendered without quotes.
+    chart:
+      - files: templates/cluster-policy.yaml
+        replace: "driver: {{ toJson $driver }}"
+        by: "driver: {{ toJson $driver | replace (quote $driver.version) $driver.version }}"
+    breaks: [CHART-003, CHART-008]
   name-brings-null:
     summary: A ConfigMap's name brings a null beside it.
     chart:

@@ -1,5 +1,6 @@
 """Judging one expectation against its history."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -13,6 +14,7 @@ from gpu_conformance.checks.claim import (
     State,
     declare_checkers,
 )
+from gpu_conformance.checks.claims.invariants import PHASE
 from gpu_conformance.checks.clock import HealthyClock
 from gpu_conformance.checks.describe import describe
 from gpu_conformance.dialects import dialect_named
@@ -157,7 +159,11 @@ class _Trial:
             lines.append(f"and {len(problems) - len(shown)} more")
         denials = self._final_state().world.denials.items()
         # An Event that could not be written is never the cause of anything.
-        causes = [request for request, entry in denials if entry.data["resource"] != "events"]
+        causes = [
+            request
+            for request, entry in denials
+            if entry.data["resource"] != "events" and entry.t < self._uninstalled_at()
+        ]
         lines += [f"the API server forbade {request}" for request in causes[:_MOST_DENIALS]]
         events = self._events_of([obj for problem in shown for obj in problem.objects])
         events += [
@@ -166,6 +172,11 @@ class _Trial:
             if entry.type == "action"
         ]
         return Judgement("fail", when + "\n".join(lines), sorted(set(events)))
+
+    def _uninstalled_at(self) -> float:
+        """From then on, denials are to be expected."""
+        leaving = {"name": PHASE, "value": "leaving"}
+        return next((entry.t for entry in self._so_far if entry.data == leaving), math.inf)
 
     def _events_of(self, objects: list[Obj]) -> list[Moment]:
         """The entries that brought these objects into the state in which they were found."""

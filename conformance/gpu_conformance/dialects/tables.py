@@ -34,6 +34,8 @@ class Mark:
     optional: bool = False
     # False if the value is also a default, so that it may stay when the setting goes.
     distinct: bool = True
+    # How the setting stopped the operator, if it did. It has then been taken out again.
+    stops: str = ""
 
 
 @dataclass
@@ -41,8 +43,8 @@ class Marking:
     """All settings at once. `fields` serves as chart values and as a patch of the spec."""
 
     fields: Obj = field(default_factory=dict)
-    # The patch that takes out again all that is optional.
-    removal: Obj = field(default_factory=dict)
+    # The paths of those that may be left out.
+    optional: list[str] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
     # Names that must exist as a ConfigMap or a Secret.
     inputs: list[str] = field(default_factory=list)
@@ -57,7 +59,7 @@ class Tables(Protocol):
     shared_kind: Kind
 
     def markings(self, area: Area, schema: Obj, chart_values: Obj) -> list[Marking]:
-        """Two or more, each unlike the last. The first has only what the chart offers."""
+        """Two different ones for each mode. The very first has only what the chart offers."""
 
     def tracer_path(self, kind: Kind) -> tuple[str, ...]:
         """The annotations in a spec that reach all its DaemonSets' pods."""

@@ -49,11 +49,17 @@ def _summary(event: Obj) -> Obj | None:
         return None
     target = event.get("objectRef") or {"resource": event["requestURI"].partition("?")[0]}
     resource = "/".join(filter(None, (target.get("resource"), target.get("subresource"))))
+    # For a cluster-wide object, the log repeats any namespace that the request's body had.
+    namespace = target.get("namespace", "")
+    is_in_it = (
+        f"/namespaces/{namespace}/" in event["requestURI"]
+        and target.get("resource") != "namespaces"
+    )
     return {
         "user": event["user"]["username"],
         "verb": event["verb"],
         "resource": resource,
-        "namespace": target.get("namespace", ""),
+        "namespace": namespace if is_in_it else "",
         "name": target.get("name", ""),
         "code": code,
     }

@@ -1,6 +1,7 @@
 """A CRD's schema, and dotted paths into it and into the documents that it describes."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gpu_conformance.kube.kinds import Kind
@@ -33,6 +34,13 @@ def nested(path: str | FieldPath, value: Any) -> Obj:
     for key in reversed(path.split(".") if isinstance(path, str) else path):
         value = {key: value} if key else value
     return dict(value)
+
+
+def without(document: Obj, paths: Iterable[str]) -> Obj:
+    rest = copy.deepcopy(document)
+    for *above, key in (path.split(".") for path in paths):
+        dig(rest, *above, default={}).pop(key, None)
+    return rest
 
 
 def leaves(document: Obj, above: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 
 from gpu_conformance.checks import operands
-from gpu_conformance.checks.claim import State
-from gpu_conformance.checks.claims.invariants import is_write
 from gpu_conformance.dialects.base import DRIVER, MADE_BY_SCENARIO, WORKLOAD_LABELS
 from gpu_conformance.dialects.tables import tables
 from gpu_conformance.history.world import World
@@ -34,18 +32,6 @@ class Mishaps:
             self._scene.dwell()
         # What is expected next is of the next action alone.
         self._scene.given((), "step")
-
-    def await_quiet(self) -> None:
-        """Until the operator has written nothing for its reaction time."""
-        scene, began = self._scene, self._scene.recorder.now()
-
-        def obstacle(state: State) -> str | None:
-            writes = filter(is_write, scene.recorder.history().of_type("audit"))
-            last = max([began, *(entry.t for entry in writes)])
-            is_quiet = scene.recorder.now() - last >= scene.timeouts.reaction
-            return None if is_quiet else "the operator keeps writing"
-
-        scene.require(obstacle)
 
     def busy_node(self, nodes: Sequence[Node]) -> Node:
         """The one that an upgrade has cordoned."""

@@ -1,7 +1,7 @@
 """Claims that hold of every scenario's whole history. `scenario.invariants` puts them on record."""
 
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
@@ -12,7 +12,7 @@ from gpu_conformance.checks.clock import SLOWEST_ROUND, HealthyClock
 from gpu_conformance.dialects.base import DRIVER, WORKLOAD_LABELS
 from gpu_conformance.history.entries import Entry, History
 from gpu_conformance.history.world import describe_request
-from gpu_conformance.kube.kinds import DAEMON_SET, NODE, POD
+from gpu_conformance.kube.kinds import CONFIG_MAP, DAEMON_SET, NODE, POD
 from gpu_conformance.kube.objects import (
     Obj,
     dig,
@@ -34,11 +34,13 @@ CRASH_REPORTS = "crash reports"
 STRANGERS = "strangers"
 
 _DENIED = 403
+# Up to here are the answers of an idle pass. Beyond, a write has failed, and is rightly retried.
+_CONFLICT = 409
 # Writes that keep nothing, or that go on for ever by design.
 _ROUTINE = ("leases", "events", "tokenreviews", "subjectaccessreviews", "selfsubjectaccessreviews")
-# Of writes to one object while all is settled: so many at any time, or so many after the
-# operator's reaction time. The first leaves room for the passes that were still queued.
-_MANY_WRITES, _LATE_WRITES = 12, 2
+# Of writes to one object while all is settled: so many at any time, or in so many passes after
+# the operator's reaction time. Both leave room for the passes that were still queued.
+_MANY_WRITES, _LATE_PASSES = 12, 3
 # A starved operator loses its leader election within this time, and rightly exits.
 _LEASE_SECONDS = 20
 
@@ -114,28 +116,29 @@ def writes_only_its_own(span: Span) -> Iterator[Problem]:
 def rests_once_settled(span: Span) -> Iterator[Problem]:
     """A stretch lasts from when all runs and is ready until a stimulus or a pod's change."""
     reaction, clock = _setting(span)["reaction"], HealthyClock(span.entries)
-    since: float | None = None
-    writes, late, loops = Counter[str](), Counter[str](), set[str]()
+    writes: dict[tuple[str, str], list[float]] = defaultdict(list)
+    news, loops = 0.0, set[str]()
     for entry, state in span.states():
         kind = entry.data["object"]["kind"] if entry.type == "object" else None
-        if entry.type in ("action", "aid") or kind in (POD.name, "ConfigMap"):
-            since = None
-        elif kind == NODE.name and since is not None:
+        if entry.type in ("action", "aid") or kind in (POD.name, CONFIG_MAP.name):
+            news = entry.t
+            writes.clear()
+        elif kind:
             # An agent's label is news, but the operator's own flapping must still add up.
-            since, late = entry.t, Counter()
+            news = entry.t
         elif is_write(entry) and state.world.notes.get(PHASE) == "present":
-            if since is None and _is_settled(state):
-                since, writes, late = entry.t, Counter(), Counter()
-            if since is not None:
-                name = object_written(entry)
-                writes[name] += 1
-                late[name] += clock.between(since, entry.t) >= reaction
-                if writes[name] >= _MANY_WRITES or late[name] >= _LATE_WRITES:
-                    loops.add(name)
-    return as_one(
-        Problem(f"{name} is written again and again, although all is settled")
-        for name in sorted(loops)
-    )
+            if entry.data["code"] > _CONFLICT or not _is_settled(state):
+                news = entry.t
+                writes.clear()
+                continue
+            times = writes[entry.data["verb"], object_written(entry)]
+            times.append(entry.t)
+            # The writes of one pass fall into the same half of a reaction time.
+            halves = {int(2 * clock.between(news, t) / reaction) for t in times}
+            if len(times) >= _MANY_WRITES or len(halves - {0, 1}) >= _LATE_PASSES:
+                loops.add(object_written(entry))
+    text = "is written again and again, although all is settled"
+    return as_one(Problem(f"{name} {text}") for name in sorted(loops))
 
 
 @about_span
@@ -212,7 +215,10 @@ def _is_settled(state: State) -> bool:
     dialect, world = state.dialect, state.world
     resources = [dialect.policy(world), *world.all(dialect.driver_kind)]
     return (
-        all(each and dialect.says_ready(each) for each in resources)
+        all(
+            each and dialect.says_ready(each) and not dialect.shows_trouble(each)
+            for each in resources
+        )
         and not any(map(dialect.upgrade_state, world.nodes().values()))
         and not any(map(dialect.is_unnoticed, world.nodes().values()))
         and not any(map(is_deleting, world.all(POD)))

@@ -9,7 +9,7 @@ from gpu_conformance.checks.claims.invariants import is_write, object_written
 from gpu_conformance.checks.claims.stale import lost_pods
 from gpu_conformance.dialects.base import DRIVER, users_labels_note
 from gpu_conformance.kube.kinds import NODE
-from gpu_conformance.kube.objects import dig, labels_of, name_of
+from gpu_conformance.kube.objects import dig, labels_of
 
 
 @about_state
@@ -56,12 +56,11 @@ def nothing_is_written(span: Span) -> Iterator[Problem]:
 
 
 @about_span
-def earlier_nodes_are_not_written(span: Span) -> Iterator[Problem]:
-    earlier = set(map(name_of, span.before.all(NODE)))
+def nodes_are_not_written(span: Span, nodes: list[str]) -> Iterator[Problem]:
     written = {
         entry.data["name"]
         for entry in filter(is_write, span.entries)
         if entry.data["resource"].partition("/")[0] == NODE.plural
     }
-    if written & earlier:
-        yield Problem(f"the operator also wrote to {', '.join(sorted(written & earlier))}")
+    if touched := sorted(written.intersection(nodes)):
+        yield Problem(f"the operator also wrote to {', '.join(touched)}")

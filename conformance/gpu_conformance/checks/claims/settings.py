@@ -64,6 +64,9 @@ def settings_withdrawn(state: State, marks: list[Obj]) -> Iterator[Problem]:
 
 
 def _absences(state: State, mark: Mark) -> Iterator[Problem]:
+    if mark.stops:
+        yield Problem(f"{mark.setting} stops the operator: {mark.stops}")
+        return
     if not _homes(state, mark) and not mark.optional:
         yield Problem(f"there is no DaemonSet {' '.join(mark.pods.values())}".strip())
     for each in _sightings(state, mark):

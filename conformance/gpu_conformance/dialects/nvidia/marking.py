@@ -93,9 +93,11 @@ class _Marker:
 
     def mark(self, area: Area, mode: _Mode) -> Marking:
         places = _OF_A_DRIVER_RESOURCE if area == "pools" else _PLACES
-        for number, block in enumerate(dict.fromkeys(place.block for place in places)):
-            self._marks[block] = self._mark_block(block, number)
         in_force = [place for place in places if mode in place.modes]
+        for number, block in enumerate(dict.fromkeys(place.block for place in places)):
+            # The validator's image and resources are in every mode's init containers.
+            is_whole = block in ("validator", *(place.block for place in in_force))
+            self._marks[block] = self._mark_block(block, number, is_whole)
         self._switch_on(in_force, area, mode)
         for place in in_force:
             self._place(place)
@@ -143,7 +145,7 @@ class _Marker:
     def _all(self, aspect: Aspect) -> list[Mark]:
         return [each for marks in self._marks.values() for each in marks if each.aspect == aspect]
 
-    def _mark_block(self, block: str, number: int) -> list[Mark]:
+    def _mark_block(self, block: str, number: int, is_whole: bool) -> list[Mark]:
         word, marks = f"mark{self._turn}-{number:02}", []
         image = f"{word}.example/{word}:{word}" if self._offers(_within(block, "image")) else ""
 
@@ -155,6 +157,8 @@ class _Marker:
             parts = {"repository": f"{word}.example", "image": word, "version": word}
             self._made.fields = merged(self._made.fields, nested(block, parts))
             marks.append(Mark(_within(block, "image"), "image", image, {}, image=image))
+        if not is_whole:
+            return marks
         is_odd = bool((number + self._turn) % 2)
         amounts = {"cpu": f"{100 * (self._turn + 1) + number}m", "memory": f"{101 + number}Mi"}
         mark("imagePullPolicy", "pull policy", "Never" if is_odd else "Always", distinct=is_odd)
@@ -207,7 +211,7 @@ class _Marker:
     def _set(self, path: str, value: Any) -> bool:
         if offered := self._offers(path):
             self._made.fields = merged(self._made.fields, nested(path, value))
-            self._made.removal = merged(self._made.removal, nested(path, None))
+            self._made.optional.append(path)
         return offered
 
 

@@ -36,9 +36,11 @@ class ChartSweeps:
     def booleans(self) -> str:
         return self._vary("booleans", lambda path, now: [not now] * isinstance(now, bool))
 
+    def digits(self) -> str:
+        return self._vary("versions in quotes", lambda path, now: ["580"] * (path[-1] == "version"))
+
     def numbers(self) -> str:
-        """As text, and as users type it: without quotes."""
-        return self._vary("versions", lambda path, now: ["580", 580] * (path[-1] == "version"))
+        return self._vary("bare versions", lambda path, now: [580] * (path[-1] == "version"))
 
     def names(self) -> str:
         def others(path: FieldPath, now: Any) -> list[str]:
