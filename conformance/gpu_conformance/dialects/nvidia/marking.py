@@ -104,7 +104,12 @@ class _Marker:
         pods = keys.DRIVER_POD_LABELS if area == "pools" else {}
         self._mark_pods("" if area == "pools" else "daemonsets", pods)
         images = [each.value for each in self._all("image")]
-        self._made.marks.append(Mark("the images of all blocks", "every image", images, pods))
+        # Not on all DaemonSets: one that the table lacks may have a block that it lacks too.
+        for app in dict.fromkeys(place.app for place in in_force):
+            everywhere = Mark(
+                "an image that can be set", "every image", images, _pods(app), optional=True
+            )
+            self._made.marks.append(everywhere)
         return self._made
 
     def _switch_on(self, places: list[_Place], area: Area, mode: _Mode) -> None:
@@ -127,7 +132,7 @@ class _Marker:
                 self._made.fields = merged(self._made.fields, nested(path, value))
 
     def _place(self, place: _Place) -> None:
-        pods = keys.DRIVER_POD_LABELS if place.app == _DRIVER else {"app": place.app}
+        pods = _pods(place.app)
         for mark in self._marks[place.block]:
             if not place.borrows or mark.aspect in ("image", "resources"):
                 placed = replace(
@@ -213,6 +218,10 @@ class _Marker:
             self._made.fields = merged(self._made.fields, nested(path, value))
             self._made.optional.append(path)
         return offered
+
+
+def _pods(app: str) -> dict[str, str]:
+    return keys.DRIVER_POD_LABELS if app == _DRIVER else {"app": app}
 
 
 def _within(block: str, field: str) -> str:

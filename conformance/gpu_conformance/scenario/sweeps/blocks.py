@@ -9,7 +9,7 @@ from itertools import zip_longest
 from gpu_conformance.checks.claims.outcomes import note_cases
 from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.objects import Obj, dig, merged
-from gpu_conformance.kube.schemas import FieldPath, blocks_of, nested, without
+from gpu_conformance.kube.schemas import FieldPath, blocks_of, leaves, nested, without
 from gpu_conformance.scenario.scene import Scene
 from gpu_conformance.scenario.sweeps.settings import SettingsSweep
 
@@ -40,34 +40,43 @@ class BlockSweep:
 
     def _play_batches(self, base: Obj, waiting: deque[list[Variant]]) -> None:
         trials, previous = self._trials, "the plain spec"
+        # By fault, the batch that first showed it, in case no one variant shows it again.
+        first_seen: dict[str, str] = {}
         while waiting:
             batch = waiting.popleft()
             name, spec = ", ".join(each.name for each in batch), _combined(base, batch)
-            faults = self._attempt(name, spec)
+            try:
+                faults = trials.attempt(name, spec, twice=_switches_on(base, spec))
+                is_accepted = True
+            except ApiError as error:
+                if error.status not in _INVALID:
+                    raise
+                faults, is_accepted = [], False
             if has_stopped := bool(faults or trials.is_refused()):
-                trials.restore(base)
-            if len(batch) > 1 and (has_stopped or faults is None):
+                late = trials.restore(base)
+                faults = faults or late
+            first_seen = dict.fromkeys(faults, name) | first_seen
+            if len(batch) > 1 and (has_stopped or not is_accepted):
                 waiting.extendleft([batch[len(batch) // 2 :], batch[: len(batch) // 2]])
-            elif faults is not None:
-                # A pass that has answered one variant may crash only while the next is on its way.
-                is_own = not faults or trials.attempt(name, spec, linger=True)
+            elif is_accepted:
                 self._cases |= {each.name: self._cases.get(each.name, []) for each in batch}
                 if faults:
+                    # Another controller may crash on one variant while the next is on its way.
+                    is_own = trials.attempt(name, spec, twice=True, linger=True)
                     self._cases.setdefault(name if is_own else previous, []).extend(faults)
                     trials.restore(base)
                 previous = name
         self._scene.dwell()
-        if crashes := trials.new_crashes():
-            self._cases.setdefault(previous, []).extend(crashes)
+        first_seen = dict.fromkeys(trials.new_crashes(), previous) | first_seen
+        told = {fault for faults in self._cases.values() for fault in faults}
+        for fault in first_seen.keys() - told:
+            self._cases.setdefault(first_seen[fault], []).append(fault)
 
-    def _attempt(self, name: str, spec: Obj) -> list[str] | None:
-        """None if the schema does not accept it."""
-        try:
-            return self._trials.attempt(name, spec)
-        except ApiError as error:
-            if error.status not in _INVALID:
-                raise
-            return None
+
+def _switches_on(base: Obj, spec: Obj) -> bool:
+    """Then a pass may have answered on all the DaemonSets there are, and have more to do."""
+    on = (path for path, value in leaves(spec) if path[-1] == "enabled" and value)
+    return not all(dig(base, *path) for path in on)
 
 
 def batches(found: Iterable[Variant]) -> Iterator[list[Variant]]:

@@ -60,16 +60,21 @@ class Trials:
         patch = cast(Obj, [{"op": "replace", "path": "/spec", "value": spec}])
         scene.write(kind, scene.api.patch(kind, self.resource(), patch, "", _JSON_PATCH))
 
-    def restore(self, spec: Obj) -> None:
+    def restore(self, spec: Obj) -> list[str]:
+        """Returns the crashes that came meanwhile, which are the earlier spec's."""
         if obstacle := self._ask("a spec that worked", spec, "startup", may_fail=False):
             raise Blocked(f"the operator does not take up even a plain spec: {obstacle}")
-        self.new_crashes()
+        return self.new_crashes()
 
-    def attempt(self, name: str, spec: Obj, linger: bool = False) -> list[str]:
-        """Crashes, or else silence. A spec that lacks the tracer's own block must go without."""
+    def attempt(self, name: str, spec: Obj, twice: bool = False, linger: bool = False) -> list[str]:
+        """Crashes, or else silence. A spec that lacks the tracer's own block must go without.
+
+        A second answer shows that the first pass has ended.
+        """
         silence = None
         if can_trace := bool(dig(spec, *self._tracer[:-1])):
-            silence = self._ask(name, spec, "step", may_fail=True)
+            for _ in range(1 + twice):
+                silence = silence or self._ask(name, spec, "step", may_fail=True)
         else:
             self.write(name, spec)
         if not (crashes := self.new_crashes()) and (linger or not can_trace):
