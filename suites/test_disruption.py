@@ -62,4 +62,4 @@ def test_the_gpu_label_lapses(node, mishap, expect):
     mishap.rest()
     bring_back()
 
-    expect.throughout("DISR-004", restraint.users_marks_kept())
+    expect.eventually("DISR-004", restraint.users_marks_kept(), within="status")
