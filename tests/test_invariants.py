@@ -81,6 +81,7 @@ HARMLESS = {
     "the last queued passes": lambda s: write(write(write(s, 5).wait(2), 2).wait(2), 2),
     "writes that answer actions": lambda s: write(write(write(s, 11).act().wait(2), 11).act(), 11),
     "an eviction for a new driver": lambda s: evict(s.see(WORKLOAD, drivers("new"))),
+    "an eviction ahead of the rewrite": lambda s: evict(s.see(WORKLOAD)).see(drivers("new")),
     "a rolled-back upgrade": lambda s: evict(s.see(WORKLOAD, drivers("new"), drivers("old"))),
 }
 HARMFUL = [
@@ -99,6 +100,7 @@ HARMFUL = [
         ),
     ),
     ("LOAD-001", lambda s: write(s, 12)),
+    ("DISR-001", lambda s: evict(s.see(WORKLOAD)).act().see(drivers("new"))),
     ("LOAD-001", lambda s: write(write(write(s.wait(2)).wait(2)).wait(2))),
     ("DISR-001", lambda s: evict(s.see(WORKLOAD, drivers("old", team="new")))),
 ]

@@ -143,24 +143,27 @@ def rests_once_settled(span: Span) -> Iterator[Problem]:
 
 @about_span
 def evicts_only_for_need(span: Span) -> Iterator[Problem]:
-    """A workload may go once its node's driver is to change, even if that is taken back later."""
+    """A workload may go if its node's driver is to change, even if that is taken back later.
+
+    An eviction may be on record before the DaemonSet's change, which has until the next action.
+    """
     seen: dict[tuple[str, str], Obj] = {}
-    excused: set[tuple[str, str]] = set()
-    problems = []
+    evicted, excused, needless = (set[tuple[str, str]]() for _ in range(3))
     for entry, state in span.states():
-        if entry.type == "object" and entry.data["object"]["kind"] in (POD.name, DAEMON_SET.name):
+        if entry.type == "action":
+            needless |= evicted - excused
+        elif entry.type == "object" and entry.data["object"]["kind"] in (POD.name, DAEMON_SET.name):
             if has_labels(obj := entry.data["object"], WORKLOAD_LABELS):
                 seen[key_of(obj)] = obj
             if obj["kind"] == DAEMON_SET.name or key_of(obj) in seen:
-                excused |= {
-                    key for key, pod in seen.items() if _driver_changes(state, node_of(pod))
-                }
+                excused |= {k for k, pod in seen.items() if _driver_changes(state, node_of(pod))}
         elif is_write(entry) and entry.data["code"] < 300 and _removes_pod(entry):
             key = (entry.data["namespace"], entry.data["name"])
-            if key in seen.keys() - excused and state.world.notes.get(PHASE) != "older":
-                text = f"the GPU workload on {node_of(seen[key])} was evicted"
-                problems.append(Problem(f"{text}, although its driver stays the same", [seen[key]]))
-    return as_one(problems)
+            if key in seen and state.world.notes.get(PHASE) != "older":
+                evicted.add(key)
+    text = "was evicted, although its driver stays the same"
+    pods = (seen[key] for key in sorted(needless | (evicted - excused)))
+    return as_one(Problem(f"the GPU workload on {node_of(pod)} {text}", [pod]) for pod in pods)
 
 
 INVARIANTS = {
