@@ -20,9 +20,8 @@ async def clear_gpu_pods(view: View, node: str, pods: list[Obj], rules: Obj) -> 
     users = list(filter(_uses_gpu, pods))
     if not users:
         # Our view may lack a pod that was bound just before the cordon.
-        return not any(
-            map(_uses_gpu, await view.api.list(POD, fieldSelector=f"spec.nodeName={node}"))
-        )
+        listed = await view.others_pods_afresh()
+        return not any(_uses_gpu(pod) for pod in listed if pod["spec"].get("nodeName") == node)
     for pod in users:
         if not is_deleting(pod) and _may_evict(pod, rules):
             await _evict(view, pod)

@@ -14,6 +14,7 @@ from reference_operator.view import View
 log = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 0.02
+_REST_PER_WORK = 3
 _RETRY_SECONDS = 1.0
 
 
@@ -39,7 +40,7 @@ async def _one_pass(view: View) -> None:
         log.warning("%s", error)
         asyncio.get_running_loop().call_later(_RETRY_SECONDS, view.changed.set)
     # In a large cluster changes never stop coming; resting lets the watches keep up.
-    await asyncio.sleep(_BATCH_SECONDS + time.process_time() - began)
+    await asyncio.sleep(_BATCH_SECONDS + _REST_PER_WORK * (time.process_time() - began))
 
 
 def main() -> None:

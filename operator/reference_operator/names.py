@@ -1,5 +1,7 @@
 """The kinds and label keys of the API."""
 
+from functools import cache
+
 from gpu_conformance.kube.kinds import Kind
 
 POLICY = Kind("nvidia.com/v1", "ClusterPolicy", "clusterpolicies", False)
@@ -37,6 +39,7 @@ SOFTWARE = PREFIX + "software"
 _DISCOVERED = (PRODUCT, COUNT, GPU + ".memory", MIG_CAPABLE, PREFIX + "mig.strategy")
 
 
+@cache
 def is_discovered(label: str) -> bool:
     """Whether feature discovery owns this node label."""
     return label in _DISCOVERED or label.startswith((GPU + ".compute.", PREFIX + "mig-"))

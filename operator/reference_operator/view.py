@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.kinds import DAEMON_SET, NODE, POD
-from gpu_conformance.kube.objects import Obj, is_finished, node_of
+from gpu_conformance.kube.objects import Obj, controller_of, is_finished, labels_of, node_of
 from gpu_conformance.kube.watch import Mirror
 from reference_operator import names
 
@@ -30,6 +30,7 @@ class View:
         )
         # By UID, each DaemonSet's generation after our last write to it.
         self.generations: dict[str, int] = {}
+        self._listing: asyncio.Task[list[Obj]] | None = None
 
     def on_change(self, obj: Obj, gone: bool) -> None:
         self.changed.set()
@@ -40,6 +41,14 @@ class View:
             if not is_finished(pod):
                 by_node[node_of(pod)].append(pod)
         return by_node
+
+    async def others_pods_afresh(self) -> list[Obj]:
+        """All but the operands'. Callers of one moment share a request: it makes etcd read all."""
+        if self._listing is None or self._listing.done():
+            apps = {labels_of(each).get("app") for each in self.daemon_sets if controller_of(each)}
+            selector = f"app notin ({','.join(filter(None, apps))})" if any(apps) else ""
+            self._listing = asyncio.create_task(self.api.list(POD, labelSelector=selector))
+        return await self._listing
 
     async def patch(self, mirror: Mirror, obj: Obj, patch: Obj, part: str = "") -> None:
         """Applies only to the version that we looked at. A newer one brings a pass of its own."""

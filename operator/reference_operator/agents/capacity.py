@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.kinds import NODE
-from gpu_conformance.kube.objects import dig
+from gpu_conformance.kube.objects import Obj, dig
 from gpu_conformance.node.container import Container
 from gpu_conformance.node.gpus import Gpu
 from reference_operator import names
@@ -34,14 +34,16 @@ def resources(gpus: list[Gpu], strategy: str) -> dict[str, int]:
 
 async def _refresh(container: Container) -> None:
     gpus = await node.visible_gpus(container)
-    await _advertise(container, resources(gpus, container.env["MIG_STRATEGY"]))
+    if written := await _advertise(container, resources(gpus, container.env["MIG_STRATEGY"])):
+        await node.seen(container, written)
 
 
-async def _advertise(container: Container, amounts: dict[str, int]) -> None:
+async def _advertise(container: Container, amounts: dict[str, int]) -> Obj | None:
     """As on a kubelet, a resource that has gone stays on at zero."""
     present = dig(container.node(), "status", "capacity", default={})
     wanted = {name: "0" for name in present if name.startswith(names.PREFIX)}
     wanted |= {name: str(amount) for name, amount in amounts.items()}
-    if not wanted.items() <= present.items():
-        status = {"capacity": wanted, "allocatable": wanted}
-        await container.api.patch(NODE, container.node(), {"status": status}, "status")
+    if wanted.items() <= present.items():
+        return None
+    status = {"capacity": wanted, "allocatable": wanted}
+    return await container.api.patch(NODE, container.node(), {"status": status}, "status")
