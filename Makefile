@@ -2,12 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: conformance setup lint test test-all
+.PHONY: conformance setup lint test test-all bench steady
 
 conformance: setup
 	$(BIN)/gpu-conformance run -m quick $(ARGS)
 
+# Where Python may not keep bytecode by itself, each of a run's many processes would compile afresh.
 setup: .venv/installed
+	@$(BIN)/python -m compileall -q conformance operator
 
 lint: setup
 	$(BIN)/ruff check .
@@ -22,6 +24,12 @@ test: setup
 test-all: test
 	$(BIN)/gpu-conformance selftest --scope scenarios
 	$(BIN)/pytest -n 2 --dist loadfile -m slow
+
+bench: setup
+	$(BIN)/python -m benchmarks $(ARGS)
+
+steady: setup
+	$(BIN)/python -m benchmarks.steady $(ARGS)
 
 .venv/installed: requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv

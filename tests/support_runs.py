@@ -1,10 +1,18 @@
 """Running the command as a user does, and reading its report."""
 
 import json
+import os
+import shutil
+import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
+import pytest
 
 COMMAND = (sys.executable, "-m", "gpu_conformance.cli")
 
@@ -39,3 +47,42 @@ def command(*arguments, report_dir, program=COMMAND, **how):
 def run(folder, *arguments, **how):
     """One worker, with the report in `folder`/report."""
     return command("run", "-n0", *arguments, report_dir=folder / "report", cwd=folder, **how)
+
+
+@contextmanager
+def started(folder, *arguments, **how):
+    process = subprocess.Popen(
+        [*COMMAND, *arguments],
+        cwd=folder,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        **how,
+    )
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+
+
+def await_evidence(process, folder, text):
+    while not any(text in path.read_text() for path in folder.glob("*/*.jsonl")):
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.2)
+
+
+def survivors(processes, seconds=10):
+    _, alive = psutil.wait_procs(processes, timeout=seconds)
+    return [each for each in alive if each.status() != psutil.STATUS_ZOMBIE]
+
+
+def unshared(*flags):
+    """The start of a command that runs in namespaces of its own."""
+    words = ["unshare", "--user", *flags]
+    if not shutil.which("unshare") or subprocess.run([*words, "true"]).returncode:
+        pytest.skip("needs user namespaces")
+    return words

@@ -5,34 +5,13 @@ import os
 import re
 import signal
 import subprocess
-import time
-from contextlib import contextmanager
 
 import psutil
 import pytest
 
 from gpu_conformance.paths import bundled
 from gpu_conformance.tools import program
-from support_runs import COMMAND, Ran, run
-
-
-@contextmanager
-def started(folder, *arguments):
-    process = subprocess.Popen(
-        [*COMMAND, *arguments],
-        cwd=folder,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
-    )
-    try:
-        yield process
-    finally:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
+from support_runs import Ran, await_evidence, run, started, survivors
 
 
 def read_until_kubeconfig(process):
@@ -84,9 +63,7 @@ def test_a_misspelt_known_failure_is_refused_before_any_cluster_starts(tmp_path)
 def test_an_interrupted_run_leaves_a_partial_report_and_no_process(tmp_path, workers, send, number):
     folder, options = tmp_path / "report", (f"-n{workers}", "--suite=upgrade_readiness")
     with started(tmp_path, "run", *options, f"--report-dir={folder}") as process:
-        while not any("set driver_version" in p.read_text() for p in folder.glob("*/*.jsonl")):
-            assert process.poll() is None, process.stdout.read()
-            time.sleep(0.2)
+        await_evidence(process, folder, "set driver_version")
         children = psutil.Process(process.pid).children(recursive=True)
 
         send(process.pid, number)
@@ -97,8 +74,7 @@ def test_an_interrupted_run_leaves_a_partial_report_and_no_process(tmp_path, wor
     assert "the run was interrupted" in ran.output
     assert "This report is partial" in (folder / "report.html").read_text()
     assert not ran.having("fail")
-    _, alive = psutil.wait_procs(children, timeout=10)
-    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert survivors(children) == []
 
 
 @pytest.mark.slow

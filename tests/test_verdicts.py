@@ -29,6 +29,7 @@ def verdict(folder, *stories, damage=lambda lines: lines):
         if told:
             lines = [header_line(Header(scenario.name, "nvidia", 0))]
             lines += map(entry_line, told.history.entries)
+            lines = [line.decode() for line in lines]
             scenario.path(folder).write_text("".join(damage(lines)))
     [result] = judge_evidence(folder)
     return result.verdict

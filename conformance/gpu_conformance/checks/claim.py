@@ -73,6 +73,23 @@ class Span:
             world.apply(entry)
             yield entry, State(world, self.before, self.dialect)
 
+    def states_before(self, chosen: Callable[[Entry], bool]) -> Iterator[tuple[int, State]]:
+        """The state just before each chosen entry but the span's first, from the last backwards.
+
+        Each comes with that entry's position, and is good only until the next is asked for.
+        """
+        world = self.before.copy()
+        steps: list[tuple[int, bool, Callable[[], object]]] = []
+        for position, entry in enumerate(self.entries):
+            is_chosen = position > 0 and chosen(entry)
+            if is_chosen or steps:
+                steps.append((position, is_chosen, world.undoing(entry)))
+            world.apply(entry)
+        for position, is_chosen, undo in reversed(steps):
+            undo()
+            if is_chosen:
+                yield position, State(world, self.before, self.dialect)
+
 
 @dataclass(frozen=True)
 class Claim:

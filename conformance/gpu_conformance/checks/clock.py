@@ -4,6 +4,7 @@ Holds and deadlines run on this clock, so a stalled or starved cluster can neith
 operator miss a deadline nor make its silence look like good behaviour.
 """
 
+import bisect
 import math
 from collections.abc import Iterable
 
@@ -19,22 +20,36 @@ SLOWEST_ROUND = 2.0
 
 
 class HealthyClock:
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self._starts: list[float] = []
+        # For each stretch: its length, its pace, and the healthy time before it.
         self._stretches: list[tuple[float, float, float]] = []
+        self._total = 0.0
         self.last_beat = 0.0
         # What a second was worth at the last round that vouched for any.
         self.pace = 1.0
-        for beat in (entry for entry in entries if entry.type == "beat"):
-            began = beat.data["began"]
-            took, brisk = beat.t - began, beat.data.get("brisk", math.inf)
-            if took <= SLOWEST_ROUND * beat.data.get("slowness", 1):
-                self.pace = brisk / took if took > brisk else 1.0
-                first = max(self.last_beat, began - LONGEST_PAUSE)
-                self._stretches.append((first, began, self.pace))
-            self.last_beat = beat.t
+        for entry in entries:
+            if entry.type == "beat":
+                self.add(entry)
+
+    def add(self, beat: Entry) -> None:
+        began = beat.data["began"]
+        took, brisk = beat.t - began, beat.data.get("brisk", math.inf)
+        if took <= SLOWEST_ROUND * beat.data.get("slowness", 1):
+            self.pace = brisk / took if took > brisk else 1.0
+            first = max(self.last_beat, began - LONGEST_PAUSE)
+            if began > first:
+                self._starts.append(first)
+                self._stretches.append((began - first, self.pace, self._total))
+                self._total += self.pace * (began - first)
+        self.last_beat = beat.t
 
     def between(self, start: float, end: float = math.inf) -> float:
-        return sum(
-            pace * max(0.0, min(last, end) - max(first, start))
-            for first, last, pace in self._stretches
-        )
+        # Rounded, or a difference of long sums could miss a hold that was just kept.
+        return max(0.0, round(self._until(end) - self._until(start), 9))
+
+    def _until(self, t: float) -> float:
+        if (index := bisect.bisect(self._starts, t) - 1) < 0:
+            return 0.0
+        length, pace, before = self._stretches[index]
+        return before + pace * min(length, t - self._starts[index])

@@ -1,8 +1,9 @@
 """Judging one expectation against its history."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Literal
 
 from gpu_conformance.checks.claim import (
@@ -51,6 +52,8 @@ class Judge:
         self.dialect = dialect_named(history.header.dialect)
         self._entries = history.in_order()
         self._position = {entry.n: index for index, entry in enumerate(self._entries)}
+        # The expectations of one step begin together.
+        self._world_before = lru_cache(maxsize=2)(partial(_world_before, self._entries))
 
     def judge(self, expectation: Expectation) -> Judgement:
         first, last = self._position.get(expectation.start), self._position.get(expectation.end)
@@ -61,13 +64,18 @@ class Judge:
             return Judgement("inconclusive", f"the history has a gap: {gap.data['text']}")
         if so_far[-1].type != "beat":
             return Judgement("inconclusive", "no canary shows that the cluster was keeping up")
-        before = World()
-        for entry in so_far[:first]:
-            before.apply(entry)
+        before = self._world_before(first)
         try:
             return _Trial(expectation, Span(before, so_far[first:], self.dialect), so_far).decide()
         except NotArisen as reason:
             return Judgement("inconclusive", f"the situation did not arise: {reason}")
+
+
+def _world_before(entries: Sequence[Entry], position: int) -> World:
+    world = World()
+    for entry in entries[:position]:
+        world.apply(entry)
+    return world
 
 
 class _Trial:
@@ -104,14 +112,15 @@ class _Trial:
 
     def _eventually(self, final: State) -> Judgement:
         """It must come true, and have stayed so for the last `hold` seconds."""
-        hold, deadline = self._expectation.hold, self._expectation.deadline
+        deadline = self._expectation.deadline
         broken_until, obstacle = self._span.entries[-1].t, self._obstacle(final)
         if not obstacle:
-            for entry, following, state in self._states_with_successors():
-                changes = following.type in _CHANGES_WORLD and following.t > self._acted
-                recent = changes and self._clock.between(following.t) < hold
-                if recent and (found := self._obstacle(state)):
-                    broken_until, obstacle = max(entry.t, following.t), found
+            # Backwards, because only the last lapse matters, and each look is dear.
+            for position, state in self._span.states_before(self._changes_world_within_hold):
+                if obstacle := self._obstacle(state):
+                    entry, following = self._span.entries[position - 1 : position + 1]
+                    broken_until = max(entry.t, following.t)
+                    break
         if not obstacle:
             return self._pass_if_held()
         if self._clock.between(self._acted, broken_until) < deadline:
@@ -129,11 +138,9 @@ class _Trial:
         except NotArisen as reason:
             return reason
 
-    def _states_with_successors(self) -> Iterable[tuple[Entry, Entry, State]]:
-        for (entry, state), following in zip(
-            self._span.states(), self._span.entries[1:], strict=False
-        ):
-            yield entry, following, state
+    def _changes_world_within_hold(self, entry: Entry) -> bool:
+        changes = entry.type in _CHANGES_WORLD and entry.t > self._acted
+        return changes and self._clock.between(entry.t) < self._expectation.hold
 
     def _pass_if_held(self) -> Judgement:
         held, hold = self._clock.between(self._acted), self._expectation.hold

@@ -63,6 +63,11 @@ def pods_of(state: State, component: str) -> dict[str, list[Obj]]:
     return _by_node(pod for pod in pods if state.dialect.component_of(pod) == component)
 
 
+def pods_on(state: State, node: str, component: str) -> list[Obj]:
+    running = (pod for pod in state.world.pods_on(node) if not is_finished(pod))
+    return [pod for pod in running if state.dialect.component_of(pod) == component]
+
+
 def driver_nodes(state: State) -> list[str]:
     return sorted(node for each in state.wanted if each.component == DRIVER for node in each.nodes)
 

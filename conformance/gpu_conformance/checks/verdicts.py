@@ -1,7 +1,7 @@
 """The one way from evidence to verdicts: after a scenario, after a run, and offline."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import History
 from gpu_conformance.history.files import read_history
 from gpu_conformance.kube.objects import dig
+from gpu_conformance.tools.memory import collecting_no_garbage
 
 _WORST_FIRST: Sequence[Verdict] = ("fail", "inconclusive", "pass", "skip")
 _STAND_INS = ("model://", "idle://", "unmapped://")
@@ -45,7 +46,10 @@ class Result:
     left_out: list[str]
 
 
-def judge_evidence(evidence: Path) -> list[Result]:
+def judge_evidence(
+    evidence: Path, on_read: Callable[[History], None] = lambda history: None
+) -> list[Result]:
+    """`on_read` spares others a second reading of each history."""
     plan = Plan.read(evidence)
     known = {each.id: each for each in plan.own_requirements} | catalogue()
     cases: dict[str, list[Case]] = defaultdict(list)
@@ -53,7 +57,7 @@ def judge_evidence(evidence: Path) -> list[Result]:
         if unknown := [id_ for id_ in scenario.requirements if id_ not in known]:
             raise InputError(f"{evidence} names {unknown[0]}, which needs a newer harness")
         if scenario.selected:
-            for case in _judge_file(scenario, evidence, known):
+            for case in _judge_file(scenario, evidence, known, on_read):
                 cases[case.requirement].append(case)
     return [_fold(known[id_], cases[id_], plan) for id_ in known if id_ in cases]
 
@@ -90,8 +94,12 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=_WORST_FIRST.index)
 
 
+@collecting_no_garbage()
 def _judge_file(
-    scenario: PlannedScenario, evidence: Path, known: Mapping[str, Requirement]
+    scenario: PlannedScenario,
+    evidence: Path,
+    known: Mapping[str, Requirement],
+    on_read: Callable[[History], None],
 ) -> list[Case]:
     try:
         if not scenario.path(evidence).exists():
@@ -99,6 +107,7 @@ def _judge_file(
         history = read_history(scenario.path(evidence))
         if history.header.scenario != scenario.name:
             raise InputError(f"the history is that of {history.header.scenario}")
+        on_read(history)
         return judge_scenario(scenario, history, known)
     except InputError as error:
         cause = str(error).replace(f"{evidence}/", "")

@@ -35,17 +35,17 @@ _TAKE_RAW_ARGUMENTS = ("run", "watch", "up", "certify")
 def main() -> None:
     try:
         sys.exit(_dispatch(sys.argv[1:]))
-    except (InputError, HarnessError) as error:
-        from gpu_conformance.report.text import printable
-
-        print(f"error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(_BAD_INPUT)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:
         # As under `| head`. Python would complain again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(_INTERRUPTED)
+    except (InputError, HarnessError, OSError) as error:
+        from gpu_conformance.report.text import printable
+
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(_BAD_INPUT)
 
 
 def _dispatch(arguments: list[str]) -> int:

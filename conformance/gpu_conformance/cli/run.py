@@ -27,10 +27,14 @@ def run(*arguments: str) -> int:
 
 def play(arguments: Sequence[str], *plugins: object) -> int:
     suites = shlex.quote(glob.escape(str(bundled("suites"))))
+    names_workers = any(word.partition("=")[0] == "--tx" for word in arguments)
     own = [
         *("-p", "gpu_conformance.plugin", "-p", "no:cacheprovider"),
+        # As each process ends, it would search all of its memory five times.
+        *("-p", "no:unraisableexception"),
         *("-c", os.devnull, "--rootdir=."),
         f"--override-ini=testpaths={suites}",
-        "--numprocesses=auto",
+        # A number of processes would take the place of the workers that --tx names.
+        "--dist=load" if names_workers else "--numprocesses=auto",
     ]
     return int(pytest.main([*own, *arguments], plugins=list(plugins)))

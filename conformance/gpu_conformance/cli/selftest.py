@@ -4,8 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,6 +13,7 @@ from typing import Literal
 
 from gpu_conformance.checks.catalogue import catalogue
 from gpu_conformance.errors import InputError
+from gpu_conformance.report.folder import fresh
 from gpu_conformance.target.defects import DefectsFile, choose_defects, load_defects
 from gpu_conformance.target.file import load_target
 
@@ -80,7 +79,7 @@ def selftest(
     choose_defects(target, folder, defects)
     known = load_defects(target, folder)
     trials = plan_trials(known, defects)
-    reports = report_dir or _fresh_folder()
+    reports = report_dir or fresh("selftest-")
     wrong = 0
     with ThreadPoolExecutor(jobs) as pool:
         outcomes = pool.map(lambda trial: _run(trial, reports / trial.name, scope), trials)
@@ -114,11 +113,6 @@ def plan_trials(known: DefectsFile, chosen: tuple[str, ...] = ()) -> list[Trial]
 def never_broken(known: DefectsFile) -> list[str]:
     broken = {id_ for defect in known.defects.values() for id_ in defect.breaks}
     return [id_ for id_ in catalogue() if id_ not in broken]
-
-
-def _fresh_folder() -> Path:
-    Path("reports").mkdir(exist_ok=True)
-    return Path(tempfile.mkdtemp(prefix=time.strftime("selftest-%Y%m%d-%H%M%S-"), dir="reports"))
 
 
 def _run(trial: Trial, report_dir: Path, scope: Scope) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpu_conformance.cluster.baseline import Baseline
 from gpu_conformance.cluster.canary import Canary
+from gpu_conformance.cluster.meter import Meter
 from gpu_conformance.kube.blocking import Client
 from gpu_conformance.kube.objects import Obj
 from gpu_conformance.node.machine import MachineState
@@ -27,6 +28,8 @@ class Backend(ABC):
     capabilities: frozenset[str]
     # How much longer than on the embedded cluster a healthy step may take.
     slowness = 1.0
+    # As `--nodes` gives it; 0 for the small clusters of all other scenarios.
+    nodes = 0
     # For pods of the harness's own that only have to run.
     idle_image = "gpu-conformance/idle"
 
@@ -69,6 +72,10 @@ class Backend(ABC):
     def facts(self) -> dict[str, str]:
         """What a reader of the report should know of this cluster, such as a patch it applies."""
         return {}
+
+    def meter(self) -> Meter | None:
+        """One that starts now, if the cluster's processes are ours to measure."""
+        return None
 
     def reset(self) -> None:
         self.client.run(self.baseline.restore())

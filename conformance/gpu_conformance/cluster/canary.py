@@ -6,7 +6,7 @@ from collections.abc import Callable
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.kube.api import REQUEST_SECONDS, Api
 from gpu_conformance.kube.kinds import DAEMON_SET, POD
-from gpu_conformance.kube.objects import Obj, dig, is_deleting, is_ready, uid_of
+from gpu_conformance.kube.objects import Obj, dig, is_deleting, is_ready, uid_of, version_of
 from gpu_conformance.kube.watch import Mirror
 from gpu_conformance.node.changes import Changes
 from gpu_conformance.node.machine import HARNESS_NAMESPACE
@@ -20,6 +20,8 @@ class Canary:
     def __init__(
         self, api: Api, check_alive: Callable[[], None], patience: float = REQUEST_SECONDS
     ) -> None:
+        # The resourceVersion at which the last round's pod was ready.
+        self.version = 0
         self._patience = patience
         self._api = api
         self._check_alive = check_alive
@@ -70,6 +72,7 @@ class Canary:
             waiter = asyncio.create_task(self._changes.until(lambda: any(map(is_ready, fresh()))))
             await asyncio.wait([waiter], timeout=0.25)
             waiter.cancel()
+        self.version = max(map(version_of, fresh()))
 
     def _stall(self, pods: list[Obj]) -> str:
         if self._pods.trouble:

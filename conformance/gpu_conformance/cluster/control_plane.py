@@ -10,6 +10,7 @@ import trustme
 
 from gpu_conformance.history.audit import AUDIT_POLICY
 from gpu_conformance.kube.connection import Connection
+from gpu_conformance.sim.config import LEASE_SECONDS
 from gpu_conformance.tools import program
 from gpu_conformance.tools.children import Child
 
@@ -86,7 +87,7 @@ class ControlPlane:
             "--audit-log-maxsize=1000000",
         )
 
-    def start_controllers(self) -> None:
+    def start_controllers(self, lease_seconds: int = LEASE_SECONDS) -> None:
         self._start(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
@@ -94,6 +95,7 @@ class ControlPlane:
             "--leader-elect=false",
             "--root-ca-file=ca.crt",
             "--service-account-private-key-file=accounts.key",
+            f"--node-monitor-grace-period={lease_seconds * 5 // 4}s",
             f"--kube-api-qps={_QPS}",
             f"--kube-api-burst={_QPS}",
         )

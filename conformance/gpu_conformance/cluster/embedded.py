@@ -1,5 +1,6 @@
 """The default backend: a real control plane on loopback, with simulated nodes."""
 
+import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -9,9 +10,11 @@ from gpu_conformance.cluster import base, setup
 from gpu_conformance.cluster.baseline import Baseline
 from gpu_conformance.cluster.canary import Canary
 from gpu_conformance.cluster.control_plane import SYSTEM_NODE, ControlPlane
+from gpu_conformance.cluster.meter import Meter
 from gpu_conformance.cluster.scratch import scratch_folder
 from gpu_conformance.cluster.workstation import find_workstation
-from gpu_conformance.kube.api import Api
+from gpu_conformance.errors import HarnessError
+from gpu_conformance.kube.api import REQUEST_SECONDS, Api
 from gpu_conformance.kube.blocking import Client
 from gpu_conformance.kube.kinds import CONFIG_MAP, NAMESPACE
 from gpu_conformance.kube.objects import Obj
@@ -22,20 +25,30 @@ from gpu_conformance.node.machine import (
     machine_reference,
 )
 from gpu_conformance.node.probe import PROBE_LABELS, PROBES
-from gpu_conformance.sim.config import Programs, Rule, SimulatorConfig
+from gpu_conformance.sim.config import LEASE_SECONDS, Programs, Rule, SimulatorConfig
 from gpu_conformance.sim.logs import log_file
 from gpu_conformance.tools.children import Child
 
 _SYSTEM = MachineState(SYSTEM_NODE, "ubuntu", "24.04", "6.8.0-60-generic")
 _PROBE = Rule(mode="model", pod_labels=PROBE_LABELS, entry="gpu_conformance.sim.models.probe:run")
+# Beyond so many nodes, leases are renewed less often, or they would take a core by themselves.
+_NODES_AT_USUAL_LEASE = 100
+# The canary queues behind the operands' pods, of which a large cluster has thousands.
+_NODES_AT_USUAL_PATIENCE = 25
+_LEAST_FREE_BYTES = 1 << 20
 
 
 class Embedded(base.Backend):
     name = "embedded"
 
     def __init__(
-        self, programs: Programs, kubernetes_version: str | None = None, gpus: str = "fake"
+        self,
+        programs: Programs,
+        kubernetes_version: str | None = None,
+        gpus: str = "fake",
+        nodes: int = 0,
     ) -> None:
+        self.nodes = nodes
         self.workstation, self._gpu_trouble = find_workstation(gpus)
         fakes = {base.FAKE_GPUS, base.HOLD_POINTS, base.NODE_LIFECYCLE, base.REBOOT}
         fakes.add(base.SIMULATED_NODES)
@@ -59,7 +72,8 @@ class Embedded(base.Backend):
         run(setup.poll("the API server", lambda: _is_set_up(api), self.check_alive))
         # Before the controllers, whose garbage collector would notice them only 30 s later.
         run(setup.install_crds(api, crds, self.check_alive))
-        plane.start_controllers()
+        lease_seconds = round(LEASE_SECONDS * max(1, self.nodes / _NODES_AT_USUAL_LEASE))
+        plane.start_controllers(lease_seconds)
         config = SimulatorConfig(
             server=plane.connection.server,
             ca_file=plane.ca_file,
@@ -67,11 +81,13 @@ class Embedded(base.Backend):
             kubelet_version=run(api.request("GET", "/version"))["gitVersion"],
             folder=self._folder,
             programs=self._programs,
+            lease_seconds=lease_seconds,
         )
         self.children.append(setup.start_simulator(config))
         run(setup.make_namespaces(api, [HARNESS_NAMESPACE, *namespaces], self.check_alive))
         self.add_node(_SYSTEM)
-        self.canary = Canary(api, self.check_alive)
+        patience = REQUEST_SECONDS * max(1, self.nodes / _NODES_AT_USUAL_PATIENCE)
+        self.canary = Canary(api, self.check_alive, patience)
         run(self.canary.hatch(SYSTEM_NODE, self.idle_image, setup.START_SECONDS))
         self.baseline = Baseline(api)
         run(self.baseline.take())
@@ -80,8 +96,14 @@ class Embedded(base.Backend):
         self._clean_up.close()
 
     def check_alive(self) -> None:
+        # The API server would serve on, and leave requests out of its audit log.
+        if shutil.disk_usage(self._folder).free < _LEAST_FREE_BYTES:
+            raise HarnessError(f"the disk of {self._folder.parent} is full: name another in TMPDIR")
         for child in self.children:
             child.check_alive()
+
+    def meter(self) -> Meter:
+        return Meter(lambda: self.children)
 
     def add_node(self, machine: MachineState) -> str:
         self.client.run(self.client.api.create(CONFIG_MAP, machine.to_config_map()))

@@ -1,11 +1,13 @@
 """What every backend that owns its cluster does to it once, before the first scenario."""
 
 import asyncio
+import os
 import sys
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
+from gpu_conformance.cluster.meter import SIMULATOR
 from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.discovery import discover
@@ -65,7 +67,9 @@ async def make_namespaces(api: Api, names: Sequence[str], check_alive: Callable[
 
 def start_simulator(config: SimulatorConfig) -> Child:
     argv = [sys.executable, "-m", "gpu_conformance.sim"]
-    return Child("simulator", argv, config.folder, stdin=config.model_dump_json() + "\n")
+    # It trusts the cluster's authority alone, and parsing the public ones would slow its start.
+    given = config.model_dump_json() + "\n"
+    return Child(SIMULATOR, argv, config.folder, stdin=given, SSL_CERT_FILE=os.devnull)
 
 
 def take_simulator_logs(log: Path, destination: Path) -> None:

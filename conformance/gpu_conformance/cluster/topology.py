@@ -94,6 +94,14 @@ class Topology(FileModel):
     def machines(self) -> list[MachineState]:
         return [machine for group in self.nodes for machine in group.machines()]
 
+    def grown_to(self, total: int) -> "Topology":
+        """Each group keeps its share. The first takes what rounding leaves over."""
+        present = sum(group.count for group in self.nodes)
+        rest = [max(1, group.count * total // present) for group in self.nodes[1:]]
+        counts = zip(self.nodes, [total - sum(rest), *rest], strict=True)
+        groups = [group.model_copy(update={"count": count}) for group, count in counts]
+        return self.model_copy(update={"nodes": groups})
+
 
 def load_topology(name_or_file: str | Path, beside: Path = Path()) -> Topology:
     """A bundled topology by name, or a file, which may be given relative to `beside`."""

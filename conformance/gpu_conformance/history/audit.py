@@ -1,9 +1,9 @@
 """Following the API server's audit log for the writes and denials of ServiceAccounts."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from gpu_conformance.kube import fast_json
 from gpu_conformance.kube.objects import Obj, dig
 
 _READS = ("get", "list", "watch")
@@ -39,7 +39,7 @@ class AuditTail:
                 return
             self._offset += len(line)
             # We may have started in the middle of a line.
-            if line.startswith(b'{"kind":"Event"') and (entry := _summary(json.loads(line))):
+            if line.startswith(b'{"kind":"Event"') and (entry := _summary(fast_json.loads(line))):
                 yield entry
 
 

@@ -10,8 +10,9 @@ from typing import Any
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.history.audit import AuditTail
 from gpu_conformance.history.entries import Entry, EntryType, Header, History
-from gpu_conformance.history.files import entry_line, header_line
+from gpu_conformance.history.files import HistoryFile
 from gpu_conformance.history.scope import Scope
+from gpu_conformance.history.sharing import Sharing
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import REQUEST_SECONDS
 from gpu_conformance.kube.blocking import Client
@@ -31,15 +32,17 @@ class Recorder:
         self._world = World()
         self._began = time.monotonic()
         self._newest = 0
-        self._changed = threading.Condition()
+        lock = threading.RLock()
+        self._changed, self._pod_seen = threading.Condition(lock), threading.Condition(lock)
         self._mirrors: list[Mirror] = []
         self._scope: Scope | None = None
         self._audit: AuditTail | None = None
         self._dispensable: Collection[Kind] = ()
         self._failure: BaseException | None = None
-        self._file = path.open("w", encoding="utf-8")
-        self._file.write(header_line(header))
-        self._file.flush()
+        self._sharing = Sharing()
+        self._newest_pod = 0
+        self._is_closed = False
+        self.file = HistoryFile(path, header)
 
     def follow(
         self,
@@ -75,7 +78,17 @@ class Recorder:
             for request in self._audit.read() if self._audit else ():
                 self._observe("audit", None, request)
 
+    def await_pod(self, version: int) -> None:
+        """Until the watch of pods, the busiest, has come as far as this resourceVersion."""
+        with self._changed:
+            # Each event wakes it, so only a watch that stands still runs out of patience.
+            while self._newest_pod < version:
+                if not self._pod_seen.wait(REQUEST_SECONDS):
+                    self._raise_failure()
+                    raise HarnessError(f"the watch of pods was silent for {REQUEST_SECONDS:g} s")
+
     def await_connected(self) -> None:
+        self._raise_failure()
         give_up = time.monotonic() + REQUEST_SECONDS
         needed = [each for each in self._mirrors if each.kind not in self._dispensable]
         while lost := next((each for each in needed if not each.connected), None):
@@ -90,9 +103,7 @@ class Recorder:
 
     def add(self, entry_type: EntryType, **data: Any) -> Entry:
         with self._changed:
-            entry = self._append(entry_type, self._newest, data)
-            self._file.flush()
-            return entry
+            return self._append(entry_type, self._newest, data, at_once=True)
 
     def world(self) -> World:
         with self._changed:
@@ -105,6 +116,10 @@ class Recorder:
     def length(self) -> int:
         return len(self._history.entries)
 
+    def objects(self) -> int:
+        with self._changed:
+            return self._world.size()
+
     def await_entry(self, length: int, seconds: float) -> None:
         """Waits, at most so long, for the history to grow past `length` entries."""
         with self._changed:
@@ -115,9 +130,12 @@ class Recorder:
         if self._mirrors:
             self._following.cancel()
         with self._changed:
-            self._file.close()
+            self._is_closed = True
+            self.file.close()
 
     def _raise_failure(self) -> None:
+        if self.file.trouble:
+            raise HarnessError(self.file.trouble)
         if self._failure:
             raise HarnessError(f"the recorder stopped: {self._failure}") from self._failure
 
@@ -136,7 +154,12 @@ class Recorder:
         # The canary lives there, and would drown the rest.
         if namespace_of(obj) != HARNESS_NAMESPACE or role_of(obj):
             kept = self._scope.screened(obj) if self._scope else obj
+            self._sharing.slim(kept)
             self._observe("object", version_of(obj), {"object": kept, "gone": gone})
+        if obj["kind"] == POD.name:
+            with self._changed:
+                self._newest_pod = max(self._newest_pod, version_of(obj))
+                self._pod_seen.notify_all()
 
     def _on_gap(self, kind: Kind) -> None:
         if kind not in self._dispensable:
@@ -144,12 +167,14 @@ class Recorder:
 
     def _observe(self, entry_type: EntryType, version: int | None, data: Obj) -> None:
         with self._changed:
-            if not self._file.closed:
+            if not self._is_closed:
                 self._append(entry_type, self._newest if version is None else version, data)
 
-    def _append(self, entry_type: EntryType, version: int, data: Obj) -> Entry:
+    def _append(
+        self, entry_type: EntryType, version: int, data: Obj, at_once: bool = False
+    ) -> Entry:
         entry = Entry(self.length(), self.now(), version, entry_type, data)
-        self._file.write(entry_line(entry))
+        self.file.write(entry, at_once)
         self._newest = max(self._newest, version)
         self._history.entries.append(entry)
         self._world.apply(entry)

@@ -1,15 +1,20 @@
 """The state of the cluster at one moment, as the entries up to then add up."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
+from gpu_conformance.history.by_node import ByNode
 from gpu_conformance.history.entries import Entry
-from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, Kind
+from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD, Kind
 from gpu_conformance.kube.objects import Obj, key_of, name_of
 from gpu_conformance.node.machine import MachineState, machine_reference
 
+T = TypeVar("T")
+
 _DENIED = 403
+_ABSENT = object()
 
 
 class World:
@@ -18,10 +23,14 @@ class World:
         self.notes: dict[str, Any] = {}
         # The first of each distinct request that was forbidden.
         self.denials: dict[str, Entry] = {}
+        self._by_node: ByNode | None = None
 
     def apply(self, entry: Entry) -> None:
         if entry.type == "object":
             obj = entry.data["object"]
+            if self._by_node:
+                earlier = self._objects[obj["kind"]].get(key_of(obj))
+                self._by_node.see(earlier, obj, entry.data["gone"])
             if entry.data["gone"]:
                 self._objects[obj["kind"]].pop(key_of(obj), None)
             else:
@@ -30,6 +39,27 @@ class World:
             self.notes[entry.data["name"]] = entry.data["value"]
         elif entry.type == "audit" and entry.data["code"] == _DENIED:
             self.denials.setdefault(describe_request(entry.data), entry)
+
+    def undoing(self, entry: Entry) -> Callable[[], object]:
+        """Ask before applying the entry. What it returns takes the entry back."""
+        if entry.type == "object":
+            obj = entry.data["object"]
+            return self._restorer(self._objects[obj["kind"]], key_of(obj))
+        if entry.type == "note":
+            return self._restorer(self.notes, entry.data["name"])
+        if entry.type == "audit" and entry.data["code"] == _DENIED:
+            return self._restorer(self.denials, describe_request(entry.data))
+        return lambda: None
+
+    def _restorer(self, store: dict[Any, Any], key: object) -> Callable[[], None]:
+        return partial(self._restore, store, key, store.get(key, _ABSENT))
+
+    def _restore(self, store: dict[Any, Any], key: object, value: object) -> None:
+        self._by_node = None
+        if value is _ABSENT:
+            store.pop(key, None)
+        else:
+            store[key] = value
 
     def copy(self) -> "World":
         twin = World()
@@ -52,11 +82,33 @@ class World:
     def nodes(self) -> dict[str, Obj]:
         return {name_of(node): node for node in self.all(NODE)}
 
+    def size(self) -> int:
+        return sum(map(len, self._objects.values()))
+
+    def pods_on(self, node: str) -> list[Obj]:
+        return self._index().pods_on(node)
+
+    def findings(self, question: Hashable, ask: Callable[[str], T | None]) -> Mapping[str, T]:
+        """By node, what `ask` finds there. It may read only that Node and the pods on it.
+
+        As entries are applied, a question is put again only to the nodes that they touched.
+        """
+        return self._index().findings(question, ask, self.nodes)
+
+    def _index(self) -> ByNode:
+        self._by_node = self._by_node or ByNode(self.all(POD))
+        return self._by_node
+
     def machine(self, node: str) -> MachineState | None:
         """The hardware behind a node: its record, or a scenario's note of a borrowed node's."""
         record = self._objects[CONFIG_MAP.name].get(key_of(machine_reference(node)))
         record = record or self.notes.get(machine_note(node))
-        return MachineState.from_config_map(record) if record else None
+        return _machine(tuple(record["data"].items())) if record else None
+
+
+@lru_cache(maxsize=8192)
+def _machine(data: tuple[tuple[str, str], ...]) -> MachineState:
+    return MachineState.from_config_map({"data": dict(data)})
 
 
 def machine_note(node: str) -> str:

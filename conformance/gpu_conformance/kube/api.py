@@ -2,14 +2,16 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
 
 from gpu_conformance.errors import HarnessError
+from gpu_conformance.kube import fast_json
 from gpu_conformance.kube.connection import Access, Connection
 from gpu_conformance.kube.guard import Guard, Write
 from gpu_conformance.kube.kinds import Kind
@@ -18,6 +20,9 @@ from gpu_conformance.kube.objects import Obj, name_of, namespace_of
 REQUEST_SECONDS = 20.0
 # A watch gets a bookmark each minute, so one this silent was dropped on the way, as by a proxy.
 _SILENT_SECONDS = 150.0
+# Without a limit, a thousand nodes open a connection each, and time out behind one another.
+_MOST_AT_ONCE = 12
+_POD_OR_NODE = re.compile(rb'\{"type":"\w+","object":\{"kind":"(Pod|Node)","apiVersion":"v1",')
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 
@@ -38,19 +43,27 @@ class Api:
         connection: Connection,
         session: aiohttp.ClientSession | None = None,
         guard: Guard | None = None,
+        turns: asyncio.Semaphore | None = None,
     ) -> None:
         self.connection = connection
         self._guard = guard
+        self._turns = turns or asyncio.Semaphore(_MOST_AT_ONCE)
         self._session = session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=connection.tls(), limit=0)
         )
 
     def acting_as(self, token: str) -> "Api":
         """Another identity over the same sockets."""
-        return Api(self.connection.with_token(token), self._session, self._guard)
+        return self.through(self.connection.with_token(token))
+
+    def through(self, connection: Connection) -> "Api":
+        return Api(connection, self._session, self._guard, self._turns)
+
+    def with_own_turns(self) -> "Api":
+        return Api(self.connection, self._session, self._guard)
 
     def guarded_by(self, guard: Guard) -> "Api":
-        return Api(self.connection, self._session, guard)
+        return Api(self.connection, self._session, guard, self._turns)
 
     async def close(self) -> None:
         await self._session.close()
@@ -102,8 +115,12 @@ class Api:
         headers: Mapping[str, str] | None = None,
     ) -> Obj:
         timeout = aiohttp.ClientTimeout(total=REQUEST_SECONDS)
-        async with self._exchange(method, path, body, query, headers, timeout) as response:
-            answer: Obj = json.loads(await response.read())
+        # A guard makes requests of its own, which would wait for this one's turn to end.
+        async with (
+            nullcontext() if self._guard else self._turns,
+            self._exchange(method, path, body, query, headers, timeout) as response,
+        ):
+            answer: Obj = fast_json.loads(await response.read())
             return answer
 
     async def server_time(self) -> float:
@@ -161,7 +178,7 @@ class Api:
         guard = self._guard if method != "GET" else None
         if guard:
             await guard.permit(request)
-        data = encoded or (None if request.body is None else json.dumps(request.body).encode())
+        data = encoded or (None if request.body is None else fast_json.dumps(request.body))
 
         async def attempt(access: Access) -> aiohttp.ClientResponse:
             return await self._session.request(
@@ -223,4 +240,16 @@ async def _documents(response: aiohttp.ClientResponse) -> AsyncIterator[Obj]:
     async for chunk in response.content.iter_any():
         *lines, unfinished = (unfinished + chunk).split(b"\n")
         for line in filter(None, lines):
-            yield json.loads(line)
+            yield fast_json.loads(without_managed_fields(line))
+
+
+def without_managed_fields(event: bytes) -> bytes:
+    """Nobody reads them, and in the events of pods and nodes they are most of the parsing.
+
+    The server writes them last in `metadata`. No string can hold either mark: it has a bare quote.
+    """
+    if _POD_OR_NODE.match(event):
+        start = event.find(b',"managedFields":[{')
+        if start > 0 and (end := event.find(b'}]},"spec":', start)) > 0:
+            return event[:start] + event[end + 2 :]
+    return event

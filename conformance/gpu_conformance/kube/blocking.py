@@ -6,6 +6,8 @@ from collections.abc import Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+import uvloop
+
 from gpu_conformance.kube.api import Api
 from gpu_conformance.kube.connection import Connection
 
@@ -16,7 +18,7 @@ class Client:
     """`client.run(client.api.list(POD))` waits for the answer."""
 
     def __init__(self, connection: Connection) -> None:
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="kube", daemon=True)
         self._thread.start()
         self.api = self.run(_connect(connection))

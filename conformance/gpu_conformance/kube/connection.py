@@ -3,7 +3,7 @@
 import json
 import os
 import ssl
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -65,3 +65,16 @@ class Connection:
         path.touch(0o600)
         path.write_text(json.dumps(config))
         return path
+
+
+@dataclass(frozen=True)
+class OnDemand(Connection):
+    """Its token is issued when the first request is made."""
+
+    issue: Callable[[], Awaitable[str]]
+    _issued: list[str] = field(default_factory=list, repr=False)
+
+    async def access(self, rejected: Access | None = None) -> Access:
+        if not self._issued:
+            self._issued.append(await self.issue())
+        return Access({"Authorization": f"Bearer {self._issued[0]}"})

@@ -1,7 +1,9 @@
 """Reading the fields that Kubernetes objects have in common."""
 
-from collections.abc import Mapping
-from datetime import UTC, datetime
+import time
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 Obj = dict[str, Any]
@@ -48,8 +50,11 @@ def has_labels(obj: Obj, wanted: Mapping[str, str]) -> bool:
 
 def controller_of(obj: Obj) -> Obj:
     """The controlling owner's reference; empty if there is none."""
-    owners = obj["metadata"].get("ownerReferences") or ()
-    return next((owner for owner in owners if owner.get("controller")), {})
+    owners: Iterable[Obj] = obj["metadata"].get("ownerReferences") or ()
+    for owner in owners:
+        if owner.get("controller"):
+            return owner
+    return {}
 
 
 def is_pod_of(pod: Obj, deployment: str) -> bool:
@@ -105,7 +110,12 @@ def restarts_of(pod: Obj) -> int:
 
 
 def timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return _timestamp(int(time.time()))
+
+
+@lru_cache(maxsize=1)
+def _timestamp(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
 def seconds_of(moment: str) -> float:

@@ -7,10 +7,19 @@ from collections.abc import AsyncIterator, Callable
 class Changes:
     def __init__(self) -> None:
         self._next = asyncio.Event()
+        self._waiting: dict[asyncio.Future[None], Callable[[], object]] = {}
 
     def announce(self) -> None:
+        """Call it after the change."""
         self._next.set()
         self._next = asyncio.Event()
+        # Most changes concern few of those who wait, and asking is far cheaper than waking.
+        for woken, holds in self._waiting.items():
+            try:
+                if not woken.done() and holds():
+                    woken.set_result(None)
+            except Exception as error:
+                woken.set_exception(error)
 
     async def __aiter__(self) -> AsyncIterator[None]:
         """Yields now, and again after any change, even one made while the caller was busy."""
@@ -21,4 +30,9 @@ class Changes:
 
     async def until(self, holds: Callable[[], object]) -> None:
         while not holds():
-            await self._next.wait()
+            woken = asyncio.get_running_loop().create_future()
+            self._waiting[woken] = holds
+            try:
+                await woken
+            finally:
+                del self._waiting[woken]

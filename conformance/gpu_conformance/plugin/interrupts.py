@@ -3,11 +3,16 @@
 import os
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from types import FrameType
 from typing import Any
 
 import pytest
+
+from gpu_conformance.plugin.remote import is_remote
+from gpu_conformance.plugin.run import CHANNEL_INPUT
 
 # How long workers get to undo their changes and stop their clusters.
 _WIND_DOWN_SECONDS = 120
@@ -20,7 +25,7 @@ class Interrupts:
     def __init__(self, config: pytest.Config) -> None:
         self._is_worker = hasattr(config, "workerinput")
         self._first: float | None = None
-        self._workers: dict[Any, int] = {}
+        self._workers: dict[Any, Callable[[], None]] = {}
         self._earlier = {number: signal.signal(number, self._on_signal) for number in _SIGNALS}
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
@@ -33,19 +38,21 @@ class Interrupts:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        if node.gateway.spec.popen:
+        if is_remote(node.gateway.spec):
+            self._workers[node] = lambda: node.workerinput[CHANNEL_INPUT].send("interrupt")
+        else:
             asked = node.gateway.remote_exec("import os; channel.send(os.getpid())")
-            self._workers[node] = asked.receive()
+            self._workers[node] = partial(os.kill, asked.receive(), signal.SIGINT)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         """Left to xdist, workers would play on, and be killed 10 s later."""
-        running = {node: pid for node, pid in self._workers.items() if not node.channel.isclosed()}
+        running = [node for node in self._workers if not node.channel.isclosed()]
         # Its subclasses are pytest's own ways to stop, as after -x.
         if excinfo.type is KeyboardInterrupt:
             self._first = self._first or time.monotonic()
-            for pid in running.values():
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGINT)
+            for node in running:
+                with suppress(OSError):
+                    self._workers[node]()
         give_up = time.monotonic() + _WIND_DOWN_SECONDS
         with suppress(KeyboardInterrupt):
             for node in running:

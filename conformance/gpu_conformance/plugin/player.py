@@ -21,6 +21,8 @@ IS_SCENARIO = ("gpu-conformance", "scenario")
 IS_VERDICT = ("gpu-conformance", "verdict")
 # Its value is the name of the scenario's history file.
 HISTORY = "gpu-conformance-history"
+# Its value is why some of the scenario's evidence could not be written.
+LOSS = "gpu-conformance-loss"
 
 
 class Player:
@@ -50,6 +52,10 @@ class Player:
             return (yield)
         yield from self._guard(item)
         return self._announce(item, item.stash[PERFORMANCE].end())
+
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        if PERFORMANCE in item.stash and (loss := item.stash[PERFORMANCE].loss):
+            item.user_properties.append((LOSS, loss))
 
     def _guard(self, item: pytest.Item) -> Generator[None]:
         performance = item.stash[PERFORMANCE]

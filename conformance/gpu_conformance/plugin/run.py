@@ -15,6 +15,8 @@ from gpu_conformance.report.known_failures import load_known_failures
 from gpu_conformance.target.prepared import Target
 
 REPORT_DIR_INPUT = "gpu_conformance_report_dir"
+# Only a worker on another host has it.
+CHANNEL_INPUT = "gpu_conformance_channel"
 
 
 class Run:
@@ -23,16 +25,17 @@ class Run:
         self.time_scale: float = config.option.timeout_scale or 1.0
         # Set once the scenarios are chosen.
         self.keeps_invariants = False
+        self.is_remote = CHANNEL_INPUT in getattr(config, "workerinput", {})
+        # Why some evidence, or some form of the report, could not be written.
+        self.losses: set[str] = set()
         listed = config.option.known_failures
         self.known_failures_file = Path(listed).expanduser() if listed else None
         self.known_failures = load_known_failures(Path(listed).expanduser()) if listed else {}
 
     @cached_property
     def target(self) -> Target:
-        clean_up = ExitStack()
-        self.config.add_cleanup(clean_up.close)
         chosen = options.target_options(self.config)
-        scratch = clean_up.enter_context(scratch_folder())
+        scratch = self._scratch()
         # An operator that is installed already has no chart to prepare.
         if make := getattr(backends.chosen(self.config), "make_target", None):
             return cast(Target, make(self.config, chosen, scratch))
@@ -44,6 +47,8 @@ class Run:
 
     @cached_property
     def report_dir(self) -> Path:
+        if self.is_remote:
+            return folder.prepare(self._scratch())
         if given := getattr(self.config, "workerinput", {}).get(REPORT_DIR_INPUT):
             return Path(given)
         chosen = self.config.option.report_dir
@@ -52,3 +57,8 @@ class Run:
     @property
     def evidence(self) -> Path:
         return folder.evidence_in(self.report_dir)
+
+    def _scratch(self) -> Path:
+        clean_up = ExitStack()
+        self.config.add_cleanup(clean_up.close)
+        return clean_up.enter_context(scratch_folder())

@@ -35,16 +35,24 @@ class Selection:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        nodes = self._option.nodes
+        if not nodes:
+            # It has no size then, and no verdict is the weaker for its absence.
+            items[:] = [item for item in items if not _scales(item)]
         try:
-            scenarios = _read_scenarios(items)
+            scenarios = _read_scenarios(items, nodes)
             self._check_choices(scenarios)
         except InputError as error:
             raise pytest.UsageError(str(error)) from None
-        if self._option.requirement or self._option.suite or self._option.level:
+        if self._option.requirement or self._option.suite or self._option.level or nodes:
             unwanted = [item for item in items if not self._is_wanted(item)]
             self._run.config.hook.pytest_deselected(items=unwanted)
             items[:] = filter(self._is_wanted, items)
         yield
+        if nodes and not items:
+            raise pytest.UsageError(
+                "--nodes plays suites/test_scale.py, which this selection leaves out"
+            )
         chosen = (item.stash[SCENARIO] for item in items if SCENARIO in item.stash)
         self._run.keeps_invariants = any(
             each.suite in FAMILY_SUITES and each.id in catalogue()
@@ -52,11 +60,16 @@ class Selection:
             for each in scenario.requirements.values()
         )
         if not self._option.collectonly:
-            self._write_plan(scenarios, items)
+            try:
+                self._write_plan(scenarios, items)
+            except OSError as error:
+                raise pytest.UsageError(f"cannot write the report: {error}") from None
 
     def _is_wanted(self, item: pytest.Item) -> bool:
         ids = [each.upper() for each in self._option.requirement]
         suites, level = self._option.suite, self._option.level
+        if self._option.nodes and not _scales(item):
+            return False
         return SCENARIO in item.stash and any(
             (each.id.upper() in ids or each.suite in suites or not (ids or suites))
             and level in (None, each.level)
@@ -82,11 +95,15 @@ class Selection:
         ).write(self._run.evidence)
 
 
-def _read_scenarios(items: list[pytest.Item]) -> list[Scenario]:
+def _scales(item: pytest.Item) -> bool:
+    return item.get_closest_marker("at_scale") is not None
+
+
+def _read_scenarios(items: list[pytest.Item], nodes: int | None) -> list[Scenario]:
     scenarios: dict[str, Scenario] = {}
     for item in items:
         try:
-            if scenario := _read_markers(item):
+            if scenario := _read_markers(item, nodes):
                 if scenarios.setdefault(scenario.name, scenario) is not scenario:
                     raise InputError(f"another scenario is named {scenario.name} too")
                 item.stash[SCENARIO] = scenario
@@ -95,7 +112,7 @@ def _read_scenarios(items: list[pytest.Item]) -> list[Scenario]:
     return list(scenarios.values())
 
 
-def _read_markers(item: pytest.Item) -> Scenario | None:
+def _read_markers(item: pytest.Item, nodes: int | None) -> Scenario | None:
     served = [
         _requirement(each) for mark in item.iter_markers("requirements") for each in mark.args
     ]
@@ -104,11 +121,12 @@ def _read_markers(item: pytest.Item) -> Scenario | None:
             raise InputError("a scenario needs @requirements(...), or it yields no verdict")
         return None
     needs = {each for mark in item.iter_markers("needs") for each in mark.args}
-    topology = item.get_closest_marker("topology")
+    named = item.get_closest_marker("topology")
+    topology = load_topology(named.args[0], item.path.parent) if named else None
     return Scenario(
         f"{item.path.stem.removeprefix('test_')}.{item.name}",
         {each.id: each for each in served},
-        load_topology(topology.args[0], item.path.parent) if topology else None,
+        topology.grown_to(nodes) if topology and nodes and _scales(item) else topology,
         needs | {each.feature for each in served if each.feature},
     )
 

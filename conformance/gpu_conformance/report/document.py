@@ -72,12 +72,30 @@ class Result(BaseModel):
         return [case for case in self.cases if case.verdict == self.verdict]
 
 
+class TimeSpent(BaseModel):
+    """Seconds of CPU, and the seconds that those leave of the time that passed."""
+
+    control_plane: float
+    operator: float = Field(description="Its processes. Agents in the simulator count as harness.")
+    harness: float
+    waiting: float = Field(description="Holds, timers, and waiting for a free core.")
+
+
+class OperatorFigures(BaseModel):
+    nodes: int = Field(description="Those that run an operand.")
+    seconds_to_ready: float = Field(description="From the install until every operand runs.")
+    writes_per_node: float | None = Field(description="Of the operator's account, until then.")
+    peak_memory_mib: int | None = Field(description="Of its process, over the whole scenario.")
+
+
 class Scenario(BaseModel):
     name: Line
     state: Literal["played", "skipped", "interrupted", "never played", "unreadable"]
     began: float | None = Field(default=None, description="Seconds since the epoch.")
     seconds: float = 0
     wake_ups: int = Field(default=0, description="How often the harness aided the operator.")
+    time: TimeSpent | None = None
+    operator: OperatorFigures | None = None
 
 
 class Node(BaseModel):
@@ -118,6 +136,10 @@ class Report(BaseModel):
     cluster: Cluster
     results: list[Result]
     scenarios: list[Scenario]
+    time: TimeSpent | None = Field(default=None, description="The sum over the scenarios.")
+    operator: OperatorFigures | None = Field(
+        default=None, description="The median install among those on the most nodes."
+    )
 
     def by_suite(self) -> dict[str, list[Result]]:
         suites: dict[str, list[Result]] = {}

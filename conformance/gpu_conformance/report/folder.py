@@ -3,13 +3,16 @@
 import shutil
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from gpu_conformance.errors import InputError
 from gpu_conformance.report.facts import RunFacts
 
 _FILES = ("report.json", "report.html", "junit.xml", "summary.md")
 _FOLDERS = ("allure-results", "evidence")
+_RESERVE_BYTES = 4 << 20
 
 
 def evidence_in(report_dir: Path) -> Path:
@@ -19,7 +22,7 @@ def evidence_in(report_dir: Path) -> Path:
 def prepare(chosen: Path | None) -> Path:
     """An earlier report there is replaced whole: old evidence must never count for a new run."""
     try:
-        folder = (chosen or _fresh()).absolute()
+        folder = (chosen or fresh()).absolute()
         if RunFacts.exists(evidence_in(folder)):
             _clear(folder)
         elif taken := [name for name in (*_FILES, *_FOLDERS) if (folder / name).exists()]:
@@ -39,9 +42,17 @@ def prepare_copy(evidence: Path, chosen: Path | None) -> Path:
     return folder
 
 
-def _fresh() -> Path:
+def reserve_room(folder: Path) -> IO[bytes]:
+    """A file with no name. Closing it makes room for the report on a disk that has filled."""
+    reserve = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+    with suppress(OSError):
+        reserve.write(bytes(_RESERVE_BYTES))
+    return reserve
+
+
+def fresh(prefix: str = "") -> Path:
     Path("reports").mkdir(exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir="reports"))
+    folder = Path(tempfile.mkdtemp(prefix=time.strftime(prefix + "%Y%m%d-%H%M%S-"), dir="reports"))
     folder.chmod(Path("reports").stat().st_mode)
     return folder
 

@@ -38,6 +38,9 @@ def _blocks(report: Report) -> Iterator[str]:
         yield f"### {markdown_inline(title)}"
         if number < _MOST_BLOCKS:
             yield markdown_block(_clipped(text))
+    if measured := wording.measured(report):
+        yield "### What was measured"
+        yield table(["", ""], measured.items())
     yield "### What was tested"
     yield table(["", ""], ([key, _clipped(text)] for key, text in wording.tested(report).items()))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpu_conformance.checks import verdicts
 from gpu_conformance.checks.plan import Plan
+from gpu_conformance.report import figures
 from gpu_conformance.report.document import Report, Result
 from gpu_conformance.report.facts import RunFacts
 from gpu_conformance.report.survey import Survey
@@ -24,9 +25,10 @@ class Outcome:
     def of(cls, evidence: Path) -> "Outcome":
         facts = RunFacts.read(evidence)
         served = {each.name: each.requirements for each in Plan.read(evidence).scenarios}
-        results = [_result(each, facts, served) for each in verdicts.judge_evidence(evidence)]
         survey = Survey(evidence, facts.operator_deployment)
-        partial = any(each.state in ("interrupted", "never played") for each in survey.scenarios)
+        judged = verdicts.judge_evidence(evidence, survey.take_in)
+        results, scenarios = [_result(each, facts, served) for each in judged], survey.scenarios()
+        partial = any(each.state in ("interrupted", "never played") for each in scenarios)
         has_failed = any(result.counts_against for result in results)
         is_sure = not partial and all(result.verdict != "inconclusive" for result in results)
         has_pass = any(result.column == "pass" for result in results)
@@ -37,7 +39,9 @@ class Outcome:
             run=facts,
             cluster=survey.cluster(),
             results=results,
-            scenarios=survey.scenarios,
+            scenarios=scenarios,
+            time=figures.total_time(scenarios),
+            operator=figures.typical_figures(scenarios),
         )
         return cls(evidence, report)
 

@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from gpu_conformance.kube import fast_json
 from gpu_conformance.node.machine import role_of
 from gpu_conformance.report.secrets import HIDDEN, Secrets
 
@@ -32,7 +34,7 @@ class Scrubber:
 
     def _entry(self, line: str) -> str:
         try:
-            entry = json.loads(line)
+            entry = fast_json.loads(line)
             data = entry["data"]
             if entry["type"] == "expect" or ("object" in data and role_of(data["object"])):
                 return line
@@ -63,10 +65,21 @@ class Scrubber:
 
 
 def _rewrite(path: Path, clean: Callable[[str], str]) -> None:
+    """It needs room on the disk only for a file that holds a secret."""
     if not path.is_file():
         return
-    draft = path.with_name(f"{path.name}.scrubbed")
-    with path.open("rb") as lines, draft.open("wb") as cleaned:
+    with path.open("rb+") as lines:
         for line in lines:
-            cleaned.write(clean(line.decode(errors="replace")).encode())
+            if (cleaned := clean(line.decode(errors="replace")).encode()) != line:
+                break
+        else:
+            return
+        if not cleaned:
+            lines.truncate(lines.tell() - len(line))
+            return
+        draft = Path(shutil.copyfile(path, path.with_name(f"{path.name}.scrubbed")))
+        with draft.open("ab") as rest:
+            rest.truncate(lines.tell() - len(line))
+            rest.write(cleaned)
+            rest.writelines(clean(each.decode(errors="replace")).encode() for each in lines)
     draft.replace(path)

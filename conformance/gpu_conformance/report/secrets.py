@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from gpu_conformance.kube import fast_json
 from gpu_conformance.target.prepared import Target
 
 HIDDEN = "[redacted]"
@@ -45,6 +46,7 @@ _NAMED = re.compile(r"""(?<![\w.-])([\w.-]{1,80})(=|\\?["']?: ?(?=\\?["'])|: )""
 _NAMED_VALUE = re.compile(r"""\\"[^"]*\\"|"(?:[^"\\]|\\.)*"|'[^']*'|[^\s,&"']+""")
 # Shorter ones would match ordinary words; only long ones are looked for outside free text.
 _SHORTEST, _LONG = 6, 20
+_MOST_REMEMBERED = 20_000
 
 
 @lru_cache(maxsize=4096)
@@ -59,6 +61,8 @@ class Secrets:
     def __init__(self) -> None:
         self._known: set[str] = set()
         self._cleaned: dict[tuple[str, bool], str] = {}
+        # Pods of one DaemonSet, and versions of one pod, have nearly all their parts in common.
+        self._harmless: set[tuple[bytes, bool, bool]] = set()
 
     @classmethod
     def of(cls, target: Target) -> "Secrets":
@@ -131,7 +135,17 @@ class Secrets:
             secret = (secret or is_secret_name(key)) and not is_source
         else:
             secret = is_secret_name(key) or (secret and not _REFERENCE.search(key.lower()))
-        return self.data(value, free or key in _FREE_TEXT, secret)
+        clean = self._part if isinstance(value, dict | list) else self.data
+        return clean(value, free or key in _FREE_TEXT, secret)
+
+    def _part(self, value: Any, free: bool, secret: bool) -> Any:
+        if (key := (fast_json.dumps(value), free, secret)) in self._harmless:
+            return value
+        if (cleaned := self.data(value, free, secret)) == value:
+            if len(self._harmless) >= _MOST_REMEMBERED:
+                self._harmless.clear()
+            self._harmless.add(key)
+        return cleaned
 
     def _string(self, text: str, free: bool) -> str:
         if (text, free) not in self._cleaned:
@@ -174,6 +188,7 @@ class Secrets:
         lines = [line.strip() for line in secret.splitlines() if len(line) >= _LONG]
         self._known |= {secret, secret.strip() or secret, encoded, json.dumps(secret)[1:-1], *lines}
         self._cleaned.clear()
+        self._harmless.clear()
 
 
 def _is_secret_flag(word: str) -> bool:

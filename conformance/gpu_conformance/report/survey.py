@@ -1,5 +1,6 @@
 """What the histories of a run say of its scenarios, its nodes and its containers."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from gpu_conformance.checks.plan import Plan, PlannedScenario
@@ -7,10 +8,10 @@ from gpu_conformance.dialects import dialect_named
 from gpu_conformance.dialects.live import live
 from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import History
-from gpu_conformance.history.files import read_history
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.objects import Obj, controller_of, dig, labels_of, name_of
 from gpu_conformance.node.probe import is_fake
+from gpu_conformance.report import figures
 from gpu_conformance.report.document import Cluster, Container, Grade, Node, Scenario
 
 # What a history that was tampered with can raise. The judge calls such a one inconclusive.
@@ -31,8 +32,28 @@ class Survey:
         self._facts: dict[str, dict[str, None]] = {}
         self._nodes: dict[tuple[str, str], Node] = {}
         self._containers: dict[tuple[str, str, str], Container] = {}
-        selected = (each for each in Plan.read(evidence).scenarios if each.selected)
-        self.scenarios = [self._scenario(each, each.path(evidence)) for each in selected]
+        self._evidence = evidence
+        self._taken_in: dict[str, Scenario] = {}
+
+    def take_in(self, history: History) -> None:
+        name = history.header.scenario
+        with suppress(*DAMAGE):
+            self._look_through(history)
+            ends = [entry.data for entry in history.of_type("end")]
+            is_cut = not ends or ends[0].get("trouble") == _INTERRUPTED
+            self._taken_in[name] = Scenario(
+                name=name,
+                state="interrupted" if is_cut else "skipped" if "skipped" in ends[0] else "played",
+                began=history.header.began,
+                seconds=history.entries[-1].t if history.entries else 0,
+                wake_ups=len(history.of_type("aid")),
+                time=figures.time_spent(history),
+                operator=figures.operator_figures(history, self._deployment),
+            )
+
+    def scenarios(self) -> list[Scenario]:
+        selected = (each for each in Plan.read(self._evidence).scenarios if each.selected)
+        return [self._taken_in.get(each.name) or self._unread(each) for each in selected]
 
     def cluster(self) -> Cluster:
         return Cluster(
@@ -50,23 +71,9 @@ class Survey:
             return "real"
         return "kind" if backends == {"kind"} else "simulated"
 
-    def _scenario(self, planned: PlannedScenario, path: Path) -> Scenario:
-        if not path.exists():
-            return Scenario(name=planned.name, state="never played")
-        try:
-            history = read_history(path)
-            self._look_through(history)
-            ends = [entry.data for entry in history.of_type("end")]
-            is_cut = not ends or ends[0].get("trouble") == _INTERRUPTED
-            return Scenario(
-                name=planned.name,
-                state="interrupted" if is_cut else "skipped" if "skipped" in ends[0] else "played",
-                began=history.header.began,
-                seconds=history.entries[-1].t if history.entries else 0,
-                wake_ups=len(history.of_type("aid")),
-            )
-        except DAMAGE:
-            return Scenario(name=planned.name, state="unreadable")
+    def _unread(self, planned: PlannedScenario) -> Scenario:
+        is_there = planned.path(self._evidence).exists()
+        return Scenario(name=planned.name, state="unreadable" if is_there else "never played")
 
     def _look_through(self, history: History) -> None:
         dialect = dialect_named(history.header.dialect)

@@ -23,6 +23,7 @@ def summary(outcome: Outcome, folder: Path) -> Iterator[str]:
     yield from _table(report)
     if unmapped := {c.name for c in report.cluster.containers if c.ran_as == "unmapped"}:
         yield f"Not in the target file, and so left idle: {some(sorted(unmapped))}."
+    yield from (f"{label}: {text}." for label, text in wording.measured(report).items())
     yield from wording.notices(report)
     yield f"{report.verdict}: {wording.tally(report)}"
     yield f"report: {one_line(str(folder / 'report.html'))}"

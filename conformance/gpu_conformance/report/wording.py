@@ -116,6 +116,25 @@ def tested(report: Report) -> dict[str, str]:
     return {label: one_line(text) for label, text in rows.items() if text}
 
 
+def measured(report: Report) -> dict[str, str]:
+    """The figures that the backend could take, as labelled lines."""
+    rows = {}
+    if spent := report.time:
+        rows["Time"] = (
+            f"control plane {spent.control_plane:.0f} s, operator {spent.operator:.0f} s, "
+            f"harness {spent.harness:.0f} s, waiting {spent.waiting:.0f} s"
+        )
+    if own := report.operator:
+        parts = (
+            f"ready in {own.seconds_to_ready:g} s",
+            own.writes_per_node is not None and f"{own.writes_per_node:g} API writes per node",
+            own.peak_memory_mib is not None and f"peak memory {own.peak_memory_mib} MiB",
+        )
+        label = f"Operator on {counted(own.nodes, 'node')}"
+        rows[label] = ", ".join(part for part in parts if part)
+    return rows
+
+
 def _operator(report: Report) -> str:
     run = report.run
     own = [each for each in report.cluster.containers if each.is_operator]

@@ -51,6 +51,11 @@ class Cluster:
         labels = self._scene.dialect.pod_labels(DRIVER)
         return Hold(self._scene, "the readiness of new drivers", "ready", None, labels, crash)
 
+    def hold_old_drivers(self) -> Hold:
+        """From now on, a driver pod that is deleted on any node does not end."""
+        labels = self._scene.dialect.pod_labels(DRIVER)
+        return Hold(self._scene, "the end of old drivers", "stop", None, labels)
+
     def add_strangers_daemon_set(self) -> str:
         """One in the operator's namespace that is labelled as drivers are. Returns its name."""
         scene = self._scene

@@ -6,11 +6,8 @@ from pathlib import Path
 from gpu_conformance.checks.claims.invariants import CRASH_REPORTS, PHASE, Phase
 from gpu_conformance.history.entries import Entry
 from gpu_conformance.history.recorder import Recorder
+from gpu_conformance.sim.logs import reports_crash
 
-# How Go and Python begin to report a crash, and controller-runtime one that it has recovered.
-_CRASH = re.compile(
-    r"^(panic: |fatal error: |Traceback \(most recent call last\))|Observed a panic"
-)
 _PANIC = re.compile(r'"panic": ?"([^"]*)')
 _FRAME = re.compile(r"(?:^|\\n)((?!runtime\.|[\w.]*k8s\.io/)[\w.-]+/[\w./*()-]+)\(")
 _LONGEST_REPORT = 300
@@ -44,7 +41,7 @@ class Conduct:
         self._offset += len(written[0]) + len(written[1])
         lines = (line.split(" ", 2) for line in written[0].decode(errors="replace").split("\n"))
         own = (line[2] for line in lines if len(line) == 3 and line[1].startswith(self.deployment))
-        if reports := [crash_report(text) for text in own if _CRASH.search(text)]:
+        if reports := [crash_report(text) for text in own if reports_crash(text)]:
             self.crashes += reports
             self._recorder.add("note", name=CRASH_REPORTS, value=list(dict.fromkeys(reports)))
 

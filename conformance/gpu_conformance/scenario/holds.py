@@ -43,9 +43,21 @@ class Hold:
         self._scene.require(lambda state: None if self.is_reached(state.world) else never)
         self._scene.act(f"hold {self.what}")
 
+    def await_last_arrival(self) -> None:
+        """Until it is reached, and then no further node has run into it for a reaction time."""
+        self.await_reached()
+        earlier = None
+        while (arrived := self._arrivals()) != earlier:
+            earlier = arrived
+            self._scene.dwell()
+
     def release(self) -> None:
         self._scene.act(f"release {self.what}")
         self._scene.delete(CONFIG_MAP, self._record)
+
+    def _arrivals(self) -> list[str]:
+        seen = self._seen(self._scene.recorder.world())
+        return reached_on(seen) if seen else []
 
     def _seen(self, world: World) -> Obj | None:
         namespace, name = key_of(self._record)

@@ -12,6 +12,9 @@ from gpu_conformance.scenario.release import Release
 from gpu_conformance.scenario.scene import Blocked, Scene
 from gpu_conformance.target.installed import InstalledTarget
 
+# The first moment of a scenario at which all was ready. Its value is the number of nodes served.
+READY_NOTE = "first ready"
+
 
 class Operator:
     def __init__(self, scene: Scene, release: Release) -> None:
@@ -30,6 +33,10 @@ class Operator:
         """`ready` alone proves little, so this looks at the pods too."""
         ready = (claims.operands_are_running(), claims.says_ready(), claims.no_upgrade_under_way())
         self._scene.given(ready, "startup")
+        state = self._scene.state()
+        if READY_NOTE not in state.world.notes:
+            nodes = {node for wanted in state.wanted for node in wanted.nodes}
+            self._scene.recorder.add("note", name=READY_NOTE, value=len(nodes))
 
     def configure(self, **settings: Any) -> None:
         """Changes these `Settings` in the live policy, in one write."""

@@ -15,6 +15,7 @@ from gpu_conformance.scenario.scene import Blocked, Scene
 from gpu_conformance.target.helm import Helm
 from gpu_conformance.tools.commands import CommandFailed
 
+INSTALL = "helm install"
 # The cluster has the CRDs already, and the API server validates what helm would.
 _QUICKLY = ("--skip-crds", "--disable-openapi-validation")
 _HOOK_TIMEOUT = "--timeout=90s"
@@ -31,7 +32,7 @@ class Release:
 
     def install(self, values: Obj | None = None, /, **settings: Any) -> None:
         """`values` go on top of the user's and the settings'."""
-        self._scene.act("helm install")
+        self._scene.act(INSTALL)
         self._scene.conduct.enter("present")
         self._install(self._target.helm, self._target.values, settings, values or {})
 

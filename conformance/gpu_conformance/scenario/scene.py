@@ -21,12 +21,14 @@ from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, name_of, namespace_of, uid_of, version_of
 from gpu_conformance.scenario import wake_up
 from gpu_conformance.scenario.conduct import Conduct
+from gpu_conformance.scenario.pace import Pace
 from gpu_conformance.scenario.timeouts import Timeouts, Within
 from gpu_conformance.target.prepared import Target
 
 _PAUSE = 0.9 * LONGEST_PAUSE
 _LOOK_SECONDS = 0.03
-_CLUSTER_SECONDS = 60.0
+# Most waits for a precondition end within this time. Until then they spare the canary's work.
+_UNTIMED_SECONDS = 3.0
 # On a machine so busy that this many seconds yield one healthy second, we give up.
 _WORST_STARVATION = 20
 
@@ -55,13 +57,14 @@ class Scene:
         # Called with the expectations that still stand, whenever a step's are on record.
         self.after_step: Callable[[Sequence[Expectation]], None] = lambda standing: None
         self.conduct = Conduct(recorder, backend.live_log, target.file.operator.deployment)
+        self.after_beat: Callable[[], None] = lambda: None
         # It has changed the CRDs, which no reset undoes, so the next scenario needs a new cluster.
         self.spoils_cluster = False
         self._step: tuple[Entry, World] | None = None
         self._pending: list[_Open] = []
         self._standing: list[Expectation] = []
-        self._beats: list[Entry] = []
-        self._woken = 0.0
+        self._clock = HealthyClock()
+        self._acted = self._woken = 0.0
         self._latest: tuple[int, State] | None = None
 
     def state(self) -> State:
@@ -78,7 +81,7 @@ class Scene:
         self.recorder.catch_up_on_requests()
         before = self.recorder.world()
         entry = self.recorder.add("action", text=text)
-        self._step = self._step or (entry, before)
+        self._step, self._acted = self._step or (entry, before), entry.t
 
     def write(self, kind: Kind, request: Coroutine[Any, Any, Obj]) -> Obj:
         """Returns once the write is on record, so that no claim is judged on the world before."""
@@ -103,8 +106,10 @@ class Scene:
 
     def await_cluster(self, what: str, is_done: Callable[[World], object]) -> None:
         """For what is up to Kubernetes and the harness alone."""
-        give_up = time.monotonic() + _CLUSTER_SECONDS * self.backend.slowness
+        give_up, pace = time.monotonic() + self.timeouts.cluster, Pace(self.recorder)
         while True:
+            while not pace.allows_a_look():
+                time.sleep(_LOOK_SECONDS)
             length = self.recorder.length()
             if is_done(self.recorder.world()):
                 return
@@ -118,13 +123,18 @@ class Scene:
         """Waits for the obstacle to go; returns it if it is still there at the deadline."""
         self.settle()
         began, deadline = self.recorder.now(), self.timeouts.deadlines[within]
-        while found := obstacle(state := self.state()):
-            if HealthyClock(self._beats).between(began) >= deadline:
-                return f"after {deadline:g} s: {found}"
+        pace = Pace(self.recorder)
+        while True:
+            is_late = self._clock.between(began) >= deadline
+            if is_late or pace.allows_a_look():
+                if not (found := obstacle(state := self.state())):
+                    return None
+                if is_late:
+                    return f"after {deadline:g} s: {found}"
+                self._wake_operator(state)
             self._check_starvation(began, deadline)
-            if self._pass_time(state, began):
+            if self._pass_time(began + _UNTIMED_SECONDS):
                 self._beat()
-        return None
 
     def given(self, claims: Sequence[Claim], within: Within) -> None:
         def obstacle(state: State) -> str | None:
@@ -144,9 +154,12 @@ class Scene:
         """Gives the operator its reaction time in which to do wrong, if no expectation does."""
         if not self._pending:
             began, hold = self.recorder.now(), self.timeouts.reaction
-            while HealthyClock(self._beats).between(began) < hold:
+            pace = Pace(self.recorder)
+            while self._clock.between(began) < hold:
                 self._check_starvation(began, hold)
-                if self._has_lasted(began, hold) or self._pass_time(self.state(), began):
+                if pace.allows_a_look():
+                    self._wake_operator(self.state())
+                if self._has_lasted(began, hold) or self._pass_time(began):
                     self._beat()
 
     def check_cluster(self) -> Entry:
@@ -192,20 +205,25 @@ class Scene:
         hold = max(each.expectation.hold for each in pending)
         deadline = max(each.expectation.deadline for each in pending)
         true_since: float | None = None
-        state, are_true = None, False
+        state: State | None = None
+        untrue, pace = None, Pace(self.recorder)
         while True:
-            if state is None or state is not self.state():
-                state = self.state()
-                are_true = self._all_true(pending, state)
-            if not are_true:
+            if pace.allows_a_look():
+                earlier, state = state, self.state()
+                if state is not earlier:
+                    untrue = self._first_untrue(pending, state)
+                self._wake_operator(state)
+            if untrue:
                 true_since = None
             elif true_since is None:
                 true_since = self.recorder.now()
-            if self._has_lasted(true_since, hold) or self._pass_time(state, began):
+            if self._has_lasted(true_since, hold) or self._pass_time(began):
                 end = self._beat()
-                judge = Judge(self.recorder.history())
                 closed = [replace(each.expectation, end=end.n) for each in pending]
-                if not any(judge.judge(each).too_short for each in closed):
+                # Judging reads the whole history, so it waits until it may come to an end.
+                since, needed = (self._acted, untrue.deadline) if untrue else (true_since, hold)
+                is_early = self._clock.between(since or 0) < needed
+                if not is_early and self._can_be_judged(closed):
                     break
                 self._check_starvation(began, hold + deadline)
                 if self._has_lasted(true_since, hold):
@@ -214,20 +232,23 @@ class Scene:
         for expectation in closed:
             self.recorder.add("expect", **asdict(expectation))
 
-    def _all_true(self, pending: list[_Open], state: State) -> bool:
-        return not any(
-            self._problem(
-                Claim(e.checker, e.arguments), State(state.world, each.before, self.dialect)
-            )
-            for each in pending
-            if (e := each.expectation).mode == "eventually"
-        )
+    def _can_be_judged(self, closed: list[Expectation]) -> bool:
+        judge = Judge(self.recorder.history())
+        return not any(judge.judge(each).too_short for each in closed)
+
+    def _first_untrue(self, pending: list[_Open], state: State) -> Expectation | None:
+        for each in pending:
+            expected, now = each.expectation, State(state.world, each.before, self.dialect)
+            claim = Claim(expected.checker, expected.arguments)
+            if expected.mode == "eventually" and self._problem(claim, now):
+                return expected
+        return None
 
     def _has_lasted(self, since: float | None, hold: float) -> bool:
         """Whether a beat now would complete the hold."""
         if since is None:
             return False
-        clock = HealthyClock(self._beats)
+        clock = self._clock
         unvouched = self.recorder.now() - max(since, clock.last_beat)
         return clock.between(since) + clock.pace * unvouched >= hold
 
@@ -238,29 +259,35 @@ class Scene:
         except NotArisen as reason:
             return str(reason)
 
-    def _pass_time(self, state: State, began: float) -> bool:
-        """Lets a moment go by; returns whether the canary is due."""
-        now = self.recorder.now()
-        is_due = now - self._woken >= wake_up.INTERVAL_SECONDS
+    def _wake_operator(self, state: State) -> None:
+        is_due = self.recorder.now() - self._woken >= wake_up.INTERVAL_SECONDS
         if self.target.file.wake_up and is_due and wake_up.is_safe_and_needed(state):
             self._woken = self.recorder.add("aid", text="wake-up: a throwaway node").t
             self.run(wake_up.churn_node(self.api))
+
+    def _pass_time(self, began: float) -> bool:
+        """Lets a moment go by; returns whether the canary is due."""
         time.sleep(_LOOK_SECONDS)
-        return self.recorder.now() - max(began, self._beats[-1].t if self._beats else 0) >= _PAUSE
+        return self.recorder.now() - max(began, self._clock.last_beat) >= _PAUSE
 
     def _beat(self) -> Entry:
         began = self.recorder.now()
         self.run(self.backend.canary.go_round())
         self.recorder.await_connected()
+        # A recorder that lags would otherwise vouch for states that it has not seen.
+        self.recorder.await_pod(self.backend.canary.version)
         self.recorder.catch_up_on_requests()
         slowness = self.backend.slowness
         beat = self.recorder.add(
             "beat", began=began, slowness=slowness, brisk=BRISK_ROUND * slowness
         )
-        self._beats.append(beat)
-        return self._beats[-1]
+        self._clock.add(beat)
+        self.after_beat()
+        return beat
 
     def _check_starvation(self, began: float, seconds: float) -> None:
-        if (waited := self.recorder.now() - began) > _WORST_STARVATION * seconds + _CLUSTER_SECONDS:
-            healthy = HealthyClock(self._beats).between(began)
+        if (
+            waited := self.recorder.now() - began
+        ) > _WORST_STARVATION * seconds + self.timeouts.cluster:
+            healthy = self._clock.between(began)
             raise HarnessError(f"the cluster kept up for only {healthy:.0f} s of {waited:.0f} s")

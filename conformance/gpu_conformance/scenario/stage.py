@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from gpu_conformance.checks.plan import PlannedScenario
+from gpu_conformance.cluster import meter
 from gpu_conformance.cluster.base import SIMULATED_NODES, Backend
 from gpu_conformance.cluster.existing.backend import Existing
 from gpu_conformance.errors import HarnessError, InputError
@@ -28,10 +29,11 @@ class Stage:
         self.backend = backend
         self.target = target
         self.evidence = evidence
-        self._timeouts = Timeouts.of(target.timing, time_scale, backend.slowness)
+        self._timeouts = Timeouts.of(target.timing, time_scale, backend.slowness, backend.nodes)
         self._started = False
         self._last: Scene | None = None
         self._breakdown: str | None = None
+        self._meter: meter.Meter | None = None
 
     def lacks(self, needs: set[str]) -> str | None:
         if missing := sorted(needs - self.backend.capabilities - self.target.offers()):
@@ -52,6 +54,7 @@ class Stage:
             if self._last and self._last.spoils_cluster:
                 self._started, self._last = False, None
                 backend.stop()
+            self._meter = backend.meter()
             if self._started:
                 backend.reset()
             else:
@@ -60,6 +63,9 @@ class Stage:
         except (HarnessError, InputError) as error:
             self._breakdown = str(error)
             raise
+        except OSError as error:
+            self._breakdown = f"the cluster could not be set up: {error}"
+            raise HarnessError(self._breakdown) from error
         kinds = [dialect.policy_kind]
         if "driver-pools" in self.target.offers():
             kinds.append(dialect.driver_kind)
@@ -69,7 +75,13 @@ class Stage:
         facts = {"backend": backend.name, "kubernetes": version, **backend.facts()}
         recorder.add("note", name="cluster", value=facts)
         self._last = Scene(backend, self.target, recorder, self._timeouts)
+        if self._meter:
+            self._last.after_beat = self._meter.sample_if_due
         return self._last
+
+    def note_usage(self, recorder: Recorder) -> None:
+        if self._meter:
+            recorder.add("note", name=meter.NOTE, value=self._meter.read())
 
     def diagnose(self, error: Exception) -> str:
         """A broken cluster is not replaced: all that follows is inconclusive, for this cause."""
@@ -94,6 +106,8 @@ class Performance:
     def __init__(self, stage: Stage, scenario: PlannedScenario) -> None:
         self.scenario = scenario
         self.is_over = False
+        # Why some of its evidence could not be kept.
+        self.loss: str | None = None
         self._stage = stage
         self._scene: Scene | None = None
         # Someone else's cluster may keep its kinds in several stores.
@@ -134,8 +148,14 @@ class Performance:
 
     def _close(self, **ending: str | None) -> History:
         self.is_over = True
+        if self._scene:
+            self._stage.note_usage(self._recorder)
         self._recorder.add("end", **ending)
         self._recorder.close()
-        if self._scene:
-            self._stage.keep_logs(self.scenario)
+        self.loss = self._recorder.file.trouble
+        try:
+            if self._scene:
+                self._stage.keep_logs(self.scenario)
+        except OSError as error:
+            self.loss = f"cannot write to {self._stage.evidence}: {error.strerror}"
         return self._recorder.history()

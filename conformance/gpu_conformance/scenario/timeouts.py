@@ -8,6 +8,9 @@ from gpu_conformance.target.file import Timing
 Within = Literal["status", "step", "startup"]
 
 _SHORTEST_STATUS_DEADLINE = 3.0
+_CLUSTER_SECONDS = 60.0
+# A target's times are for a small cluster. Each grows in proportion beyond so many nodes.
+_NODES_PER_DEADLINE, _NODES_PER_REACTION = 10, 100
 
 
 @dataclass(frozen=True)
@@ -15,15 +18,18 @@ class Timeouts:
     # How long a claim must last before silence means anything.
     reaction: float
     deadlines: dict[Within, float]
+    # For what is up to Kubernetes and the harness alone, in plain seconds.
+    cluster: float
 
     @classmethod
-    def of(cls, timing: Timing, scale: float, slowness: float) -> "Timeouts":
+    def of(cls, timing: Timing, scale: float, slowness: float, nodes: int = 0) -> "Timeouts":
         """`scale` is the user's, for a slow operator; `slowness` the backend's, for slow nodes."""
-        reaction = timing.reaction_seconds * scale
-        step = max(timing.deadline_seconds * scale, 2 * reaction) * slowness
+        reaction = timing.reaction_seconds * scale * max(1, nodes / _NODES_PER_REACTION)
+        size = max(1, nodes / _NODES_PER_DEADLINE)
+        step = max(timing.deadline_seconds * scale * size, 2 * reaction) * slowness
         deadlines: dict[Within, float] = {
             "status": max(2 * reaction, _SHORTEST_STATUS_DEADLINE * scale),
             "step": step,
             "startup": step + timing.startup_seconds * scale * slowness,
         }
-        return cls(reaction, deadlines)
+        return cls(reaction, deadlines, _CLUSTER_SECONDS * slowness * size)

@@ -4,10 +4,13 @@ import asyncio
 import logging
 import sys
 
+import uvloop
+
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.node.launch import plant
 from gpu_conformance.sim.config import SimulatorConfig
 from gpu_conformance.sim.simulator import Simulator
+from gpu_conformance.tools.memory import collect_garbage_rarely
 
 
 async def serve(config: SimulatorConfig) -> None:
@@ -23,9 +26,10 @@ def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
     config = SimulatorConfig.model_validate_json(sys.stdin.readline())
     sys.path[:0] = map(str, config.programs.python_path)
+    collect_garbage_rarely()
     plant(config.programs.plant)
     try:
-        asyncio.run(serve(config))
+        uvloop.run(serve(config))
     except ExceptionGroup as failures:
         cause: BaseException = failures
         while isinstance(cause, ExceptionGroup):

@@ -13,6 +13,9 @@ from gpu_conformance.node.machine import HARNESS_NAMESPACE
 # A container's mode is the scheme of its containerID, so the evidence shows what really ran.
 Mode = Literal["process", "coroutine", "model", "idle", "unmapped"]
 
+# As a kubelet's.
+LEASE_SECONDS = 40
+
 
 class Rule(BaseModel):
     mode: Mode
@@ -34,6 +37,9 @@ class Rule(BaseModel):
             and has_labels(pod, self.pod_labels)
             and (self.daemon_pods or controller_of(pod).get("kind") != "DaemonSet")
         )
+
+
+_IDLE, _UNMAPPED = Rule(mode="idle"), Rule(mode="unmapped")
 
 
 class ImageRoot(BaseModel):
@@ -59,9 +65,9 @@ class Programs(BaseModel):
         is_clusters = namespace_of(pod) == "kube-system" and "k8s-app" in labels_of(pod)
         is_ours = namespace_of(pod) == HARNESS_NAMESPACE or MADE_BY_SCENARIO in labels_of(pod)
         if is_clusters or is_ours:
-            return Rule(mode="idle")
+            return _IDLE
         matching = (rule for rule in self.rules if rule.matches(pod, container))
-        return next(matching, Rule(mode="unmapped"))
+        return next(matching, _UNMAPPED)
 
 
 class RealNodes(BaseModel):
@@ -84,4 +90,5 @@ class SimulatorConfig(BaseModel):
     # Holds pods' credentials and volumes, and `logs/`.
     folder: Path
     programs: Programs
+    lease_seconds: int = LEASE_SECONDS
     real: RealNodes | None = None

@@ -12,9 +12,10 @@ from gpu_conformance.sim.runtime import Runtime
 
 
 class Kubelet:
-    def __init__(self, machine: Machine, runtime: Runtime) -> None:
+    def __init__(self, machine: Machine, runtime: Runtime, lease_seconds: int) -> None:
         self.machine = machine
         self._runtime = runtime
+        self._lease_seconds = lease_seconds
         self._leaving = False
 
     def leave(self) -> None:
@@ -56,9 +57,11 @@ class Kubelet:
         machine.up = True
         seen: set[str] = set()
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(machine.renew_lease())
+            tasks.create_task(machine.renew_lease(self._lease_seconds))
             tasks.create_task(machine.discover_features())
-            async for _ in machine.changes:
+            while True:
+                await machine.changes.until(lambda: not machine.pods.keys() <= seen)
                 for uid in machine.pods.keys() - seen:
                     tasks.create_task(PodWorker(machine, self._runtime, machine.pods[uid]).run())
-                seen = set(machine.pods)
+                seen.clear()
+                seen.update(machine.pods)

@@ -5,11 +5,20 @@ from pathlib import Path
 
 # An operator that floods its log must not fill the disk.
 _MOST_BYTES = 32 * 1024 * 1024
+# Beyond that only reports of crashes are kept, which a verdict rests on.
+_ROOM_FOR_CRASHES = 1024 * 1024
+# How Go and Python begin to report a crash, and controller-runtime one that it has recovered.
+_CRASH_BEGINNINGS = ("panic: ", "fatal error: ", "Traceback (most recent call last)")
+_RECOVERED = "Observed a panic"
 _LONGEST_LINE = 4000
 
 
 def log_file(folder: Path) -> Path:
     return folder / "containers.log"
+
+
+def reports_crash(line: str) -> bool:
+    return line.startswith(_CRASH_BEGINNINGS) or _RECOVERED in line
 
 
 class ContainerLog:
@@ -22,7 +31,10 @@ class ContainerLog:
     def write(self, text: str) -> None:
         prefix = f"{time.time():.3f} {self._source} "
         with self._path.open("a", encoding="utf-8") as log:
-            if log.tell() < _MOST_BYTES:
-                log.writelines(f"{prefix}{line[:_LONGEST_LINE]}\n" for line in text.splitlines())
-                if log.tell() >= _MOST_BYTES:
-                    log.write(f"{prefix}(the log is full; the rest is dropped)\n")
+            if log.tell() >= _MOST_BYTES + _ROOM_FOR_CRASHES:
+                return
+            was_full = log.tell() >= _MOST_BYTES
+            lines = (line for line in text.splitlines() if not was_full or reports_crash(line))
+            log.writelines(f"{prefix}{line[:_LONGEST_LINE]}\n" for line in lines)
+            if not was_full and log.tell() >= _MOST_BYTES:
+                log.write(f"{prefix}(the log is full; from here on only crashes are kept)\n")

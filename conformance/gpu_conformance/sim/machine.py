@@ -5,6 +5,7 @@ from collections import UserDict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from gpu_conformance.kube.api import STRATEGIC, Api, ApiError
 from gpu_conformance.kube.kinds import CONFIG_MAP, LEASE, NODE
@@ -17,7 +18,6 @@ from gpu_conformance.node.machine import MachineState, machine_patch, machine_re
 from gpu_conformance.node.nvml import ReadOnlyGpus
 
 _CAPACITY = {"cpu": "64", "memory": "512Gi", "pods": "110", "ephemeral-storage": "1Ti"}
-_LEASE_SECONDS = 40
 
 
 class HostFiles(UserDict[str, str]):
@@ -127,23 +127,28 @@ class Machine:
 
         `first` is awaited before each change to the node.
         """
-        async for _ in self.changes:
-            wanted = self.state.feature_labels() | dict(self._features)
+        while True:
+            state, features = self.state, self._features
+            wanted = state.feature_labels() | dict(features)
             if wanted != self._published:
                 if first:
                     await first()
                 labels = dict.fromkeys(self._published) | wanted
                 await self.patch_node({"metadata": {"labels": labels}})
                 self._published = wanted
+            await self.changes.until(partial(self._differs_from, state, features))
 
-    async def renew_lease(self) -> None:
+    def _differs_from(self, state: MachineState, features: Mapping[str, str]) -> bool:
+        return self.state is not state or self._features is not features
+
+    async def renew_lease(self, seconds: int) -> None:
         owner = {"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": uid_of(self.node)}
         metadata = {"name": self.name, "namespace": "kube-node-lease", "ownerReferences": [owner]}
         while True:
-            await asyncio.sleep(_LEASE_SECONDS / 4)
+            await asyncio.sleep(seconds / 4)
             spec = {
                 "holderIdentity": self.name,
-                "leaseDurationSeconds": _LEASE_SECONDS,
+                "leaseDurationSeconds": seconds,
                 "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
             }
             lease = {"apiVersion": LEASE.api_version, "kind": LEASE.name, "metadata": metadata}

@@ -130,6 +130,8 @@ async def _local(
     local = {
         "PATH": os.environ.get("PATH", os.defpath),
         "HOME": str(folder),
+        # It talks to the API server alone, and parsing the public authorities slows every start.
+        "SSL_CERT_FILE": os.devnull,
         "KUBECONFIG": str(folder / "kubeconfig"),
         ACCOUNT_DIR_VARIABLE: str(folder / "account"),
         "PYTHONPATH": os.pathsep.join(map(str, config.programs.python_path)),

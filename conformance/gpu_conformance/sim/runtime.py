@@ -3,9 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.kube.api import Api, ApiError
+from gpu_conformance.kube.connection import OnDemand
 from gpu_conformance.kube.kinds import SERVICE_ACCOUNT
 from gpu_conformance.kube.objects import Obj, controller_of, name_of, namespace_of, uid_of
 from gpu_conformance.node.container import Container, load_entry_point
@@ -25,6 +27,8 @@ class Runtime:
     def __init__(self, api: Api, config: SimulatorConfig) -> None:
         self._api = api
         self._config = config
+        # A token is asked for in the middle of a request, so it must not wait for that to end.
+        self._issuer = api.with_own_turns()
 
     def mode(self, pod: Obj, container: Obj) -> Mode:
         return self._config.programs.rule_for(pod, container).mode
@@ -61,7 +65,7 @@ class Runtime:
         entry_point = load_entry_point(rule.entry)
         try:
             # A model stands for software whose own rights are not under test.
-            api = self._api if rule.mode == "model" else self._api.acting_as(await self._token(pod))
+            api = self._api if rule.mode == "model" else self._acting_as(pod)
             container = _container(machine, pod, inputs.env[spec["name"]], api, ready)
             await (
                 entry_point(container, machine) if rule.mode == "model" else entry_point(container)
@@ -75,11 +79,16 @@ class Runtime:
             return 1
         return 0
 
+    def _acting_as(self, pod: Obj) -> Api:
+        """Most containers never call the API, and need no token."""
+        server, ca_file = self._config.server, self._config.ca_file
+        return self._api.through(OnDemand(server, ca_file, lambda: None, partial(self._token, pod)))
+
     async def _token(self, pod: Obj) -> str:
         account = SERVICE_ACCOUNT.path(namespace_of(pod), pod["spec"]["serviceAccountName"])
         bound = {"apiVersion": "v1", "kind": "Pod", "name": name_of(pod), "uid": uid_of(pod)}
         request = {"spec": {"boundObjectRef": bound, "expirationSeconds": _TOKEN_SECONDS}}
-        answer = await self._api.request("POST", f"{account}/token", request)
+        answer = await self._issuer.request("POST", f"{account}/token", request)
         return str(answer["status"]["token"])
 
 

@@ -52,13 +52,15 @@ class Simulator:
             self._on_machine(MachineState.from_config_map(record), gone)
 
     def _on_hold(self, hold: Obj, gone: bool) -> None:
+        is_news = gone or uid_of(hold) not in self._holds
         if gone:
             self._holds.pop(uid_of(hold), None)
         else:
             self._holds[uid_of(hold)] = hold
             if not is_armed(hold):
                 self._spawn(self._arm(hold))
-        for name, kubelet in self._kubelets.items():
+        # Otherwise a node has only marked its arrival, which must not wake all the others.
+        for name, kubelet in self._kubelets.items() if is_news else ():
             if hold["data"]["node"] in ("", name):
                 kubelet.machine.changes.announce()
 
@@ -81,7 +83,9 @@ class Simulator:
             if (real := self._config.real) and state.name in real.workers:
                 self._kubelets[state.name] = RealNode(machine, real, self._named_images)
             else:
-                self._kubelets[state.name] = Kubelet(machine, self._runtime)
+                self._kubelets[state.name] = Kubelet(
+                    machine, self._runtime, self._config.lease_seconds
+                )
             self._spawn(self._kubelets[state.name].run())
 
     def _on_node(self, node: Obj, gone: bool) -> None:

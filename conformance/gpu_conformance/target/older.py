@@ -24,13 +24,15 @@ class OlderRelease:
         values: Obj,
         newer_image_name: str,
         image_reference: str | None,
+        is_the_same_chart: bool,
     ) -> None:
         self.chart = chart
         self.helm = helm
         self.image: Image | None = None
         self._image_reference = image_reference
         # Simulated nodes tell the two operators apart by their images' names.
-        for self.values in (values, merged(values, target.older.rename)):
+        renamed = merged(values, target.older.rename)
+        for self.values in (renamed,) if is_the_same_chart else (values, renamed):
             try:
                 self.image_name = operator_image_name(target, render(helm, target, self.values))
             except CommandFailed as failure:

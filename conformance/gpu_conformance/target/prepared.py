@@ -137,5 +137,11 @@ class Target:
         chart = resolve_chart(reference, version, scratch / "older-chart")
         helm = Helm(chart.folder, self.file.release, scratch)
         return OlderRelease(
-            self.file, chart, helm, self.values, self.image_name, options.from_operator_image
+            self.file,
+            chart,
+            helm,
+            self.values,
+            self.image_name,
+            options.from_operator_image,
+            chart.digest == self.chart.digest,
         )

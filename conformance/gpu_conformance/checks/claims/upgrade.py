@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 
 from gpu_conformance.checks import operands
 from gpu_conformance.checks.claim import NotArisen, Problem, Span, State, about_span, about_state
@@ -9,11 +10,13 @@ from gpu_conformance.checks.claims.stale import lost_pods
 from gpu_conformance.checks.claims.status import driver_summary, resource, title
 from gpu_conformance.checks.describe import pod_stage
 from gpu_conformance.dialects.base import DRIVER
+from gpu_conformance.kube.kinds import NODE
 from gpu_conformance.kube.objects import Obj, is_cordoned, is_ready, restarts_of
 
 # With fewer, no node is upgraded between two others.
 _FEWEST_NODES = 3
 _MOST_TURNS_SHOWN = 7
+_MOST_NODES_SHOWN = 8
 
 
 @about_span
@@ -22,14 +25,14 @@ def ready_again_only_once(span: Span, version: str, driver: str | None = None) -
     first = last = State(span.before, span.before, span.dialect)
     if not (found := resource(first, driver)) or not span.dialect.says_ready(found):
         raise NotArisen("the status was not ready before the upgrade")
-    turns, early = [found], []
+    turns, early = [found], list[Problem]()
     for entry, last in span.states():
         if entry.type != "object" or entry.data["object"]["kind"] != found["kind"]:
             continue
         now = resource(last, driver)
         if now and span.dialect.says_ready(now) != span.dialect.says_ready(turns[-1]):
             turns.append(now)
-            if span.dialect.says_ready(now) and _not_done(last, version):
+            if span.dialect.says_ready(now) and len(early) < 3 and _not_done(last, version):
                 text = f"ready at {entry.t:.2f} s came before the last node was done"
                 early.append(Problem(f"{text} ({driver_summary(last)})"))
     course = ", ".join("notReady" if index % 2 else "ready" for index in range(len(turns)))
@@ -43,7 +46,7 @@ def ready_again_only_once(span: Span, version: str, driver: str | None = None) -
             raise NotArisen(f"the upgrade crossed {len(crossed)} nodes ({driver_summary(last)})")
     if len(turns) != 3 or early:
         yield Problem(f"{title(found)} went {course}", turns[1:])
-        yield from early[:3]
+        yield from early
 
 
 @about_span
@@ -64,18 +67,21 @@ def within_limit(state: State, limit: int | str) -> Iterator[Problem]:
 
     Down is cordoned or without a ready driver. A node that was down already does not count.
     """
-    before = state.at_start
-    nodes = operands.driver_nodes(before)
+    nodes, were_up = _driver_nodes_and_those_up(state.at_start)
     if not nodes:
         raise NotArisen("no node had a driver")
-    most = math.ceil(len(nodes) * int(limit[:-1]) / 100) if isinstance(limit, str) else limit
-    down_before = _down(before, nodes)
-    down = {node: why for node, why in _down(state, nodes).items() if node not in down_before}
+    most = math.ceil(nodes * int(limit[:-1]) / 100) if isinstance(limit, str) else limit
+    down = state.world.findings(
+        ("taken down", state.before),
+        lambda node: _why_down(state, node) if node in were_up else None,
+    )
     if len(down) > most:
+        shown = sorted(down)[:_MOST_NODES_SHOWN]
         yield Problem(
-            f"{len(down)} of {len(nodes)} nodes are down, but the limit is {limit}: "
-            + ", ".join(f"{node} {why.text}" for node, why in down.items()),
-            [obj for why in down.values() for obj in why.objects],
+            f"{len(down)} of {nodes} nodes are down, but the limit is {limit}: "
+            + ", ".join(f"{node} {down[node].text}" for node in shown)
+            + ", ..." * (len(down) > len(shown)),
+            [obj for node in shown for obj in down[node].objects],
         )
 
 
@@ -137,13 +143,18 @@ def _not_done(state: State, version: str) -> list[str]:
     return [n for n in operands.driver_nodes(state) if not any(map(is_new_and_ready, pods[n]))]
 
 
-def _down(state: State, nodes: list[str]) -> dict[str, Problem]:
-    present, pods = state.world.nodes(), operands.pods_of(state, DRIVER)
-    down = {}
-    for name in (name for name in nodes if name in present):
-        if is_cordoned(present[name]):
-            down[name] = Problem("is cordoned", [present[name]])
-        elif not any(map(is_ready, pods[name])):
-            stage = pod_stage(pods[name][0]) if pods[name] else "missing"
-            down[name] = Problem(f"has its driver pod {stage}", pods[name])
-    return down
+@lru_cache(maxsize=4)
+def _driver_nodes_and_those_up(start: State) -> tuple[int, frozenset[str]]:
+    nodes = operands.driver_nodes(start)
+    return len(nodes), frozenset(node for node in nodes if not _why_down(start, node))
+
+
+def _why_down(state: State, name: str) -> Problem | None:
+    if (node := state.world.get(NODE, name)) is None:
+        return None
+    if is_cordoned(node):
+        return Problem("is cordoned", [node])
+    pods = operands.pods_on(state, name, DRIVER)
+    if any(map(is_ready, pods)):
+        return None
+    return Problem(f"has its driver pod {pod_stage(pods[0]) if pods else 'missing'}", pods)

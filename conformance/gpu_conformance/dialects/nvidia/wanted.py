@@ -40,14 +40,12 @@ def wanted(world: World) -> list[Wanted]:
         return []
     tolerations = dig(policy, "spec", "daemonsets", "tolerations") or [keys.GPU_TOLERATION]
     result: list[Wanted] = []
+    nodes = {name: _NodeFacts(world, node, policy) for name, node in world.nodes().items()}
     for component in enabled_components(policy):
         if component == base.DRIVER and dig(policy, "spec", "driver", "useNvidiaDriverCRD"):
-            result += _pools(world)
+            result += _pools(world, nodes)
             continue
-        reasons = {
-            name: _why_not(world, node, component, tolerations)
-            for name, node in world.nodes().items()
-        }
+        reasons = {name: node.why_not(component, tolerations) for name, node in nodes.items()}
         result.append(_split(component, reasons))
     return result
 
@@ -58,7 +56,7 @@ def pool_name(labels: Mapping[str, str]) -> str | None:
     return None
 
 
-def _pools(world: World) -> Iterator[Wanted]:
+def _pools(world: World, nodes: Mapping[str, "_NodeFacts"]) -> Iterator[Wanted]:
     drivers = [driver for driver in world.all(keys.DRIVER) if not is_deleting(driver)]
     members: dict[tuple[str, str], set[str]] = defaultdict(set)
     for name, node in world.nodes().items():
@@ -71,8 +69,8 @@ def _pools(world: World) -> Iterator[Wanted]:
         tolerations = [keys.GPU_TOLERATION, *dig(by_uid[uid], "spec", "tolerations", default=())]
         outside = f"it is not among the {pool} GPU nodes that {name_of(by_uid[uid])} selects"
         reasons = {
-            name: _why_not(world, node, base.DRIVER, tolerations) if name in names else outside
-            for name, node in world.nodes().items()
+            name: node.why_not(base.DRIVER, tolerations) if name in names else outside
+            for name, node in nodes.items()
         }
         yield _split(base.DRIVER, reasons, uid, pool)
 
@@ -97,20 +95,29 @@ def has_gpu(node: Obj) -> bool:
     return any(labels_of(node).get(key) == "true" for key in keys.PCI_LABELS)
 
 
-def _why_not(world: World, node: Obj, component: str, tolerations: Sequence[Obj]) -> str | None:
-    labels = base.users_labels(world, node)
-    if not has_gpu(node):
-        return "it has no GPU"
-    serves_vms = dig(active_policy(world), "spec", "sandboxWorkloads", "enabled")
-    if serves_vms and labels.get(keys.WORKLOAD, "").startswith("vm-"):
-        return "it runs virtual machines"
-    for switch in (keys.DEPLOY + "operands", keys.DEPLOY + keys.OPERANDS[component].deploy):
-        if labels.get(switch) in ("false", "pre-installed"):
-            return f"it has opted out with {switch}={labels[switch]}"
-    if component == base.PARTITION_MANAGER and not _has_mig(world, node):
-        return "its GPU has no MIG"
-    taint = untolerated_taint(tolerations, node)
-    return f"it has {taint}" if taint else None
+class _NodeFacts:
+    """Worked out once for all operands."""
+
+    def __init__(self, world: World, node: Obj, policy: Obj) -> None:
+        self._world = world
+        self._node = node
+        self._labels = base.users_labels(world, node)
+        self._has_gpu = has_gpu(node)
+        serves_vms = dig(policy, "spec", "sandboxWorkloads", "enabled")
+        self._runs_vms = serves_vms and self._labels.get(keys.WORKLOAD, "").startswith("vm-")
+
+    def why_not(self, component: str, tolerations: Sequence[Obj]) -> str | None:
+        if not self._has_gpu:
+            return "it has no GPU"
+        if self._runs_vms:
+            return "it runs virtual machines"
+        for switch in (keys.DEPLOY + "operands", keys.DEPLOY + keys.OPERANDS[component].deploy):
+            if self._labels.get(switch) in ("false", "pre-installed"):
+                return f"it has opted out with {switch}={self._labels[switch]}"
+        if component == base.PARTITION_MANAGER and not _has_mig(self._world, self._node):
+            return "its GPU has no MIG"
+        taint = untolerated_taint(tolerations, self._node)
+        return f"it has {taint}" if taint else None
 
 
 def _has_mig(world: World, node: Obj) -> bool:

@@ -35,5 +35,9 @@ def modules() -> dict[str, BackendModule]:
 
 
 def chosen(config: pytest.Config) -> BackendModule:
+    return modules()[chosen_name(config)]
+
+
+def chosen_name(config: pytest.Config) -> str:
     can_embed = all(map(available, control_plane.PROGRAMS))
-    return modules()[config.option.backend or ("embedded" if can_embed else "kind")]
+    return str(config.option.backend or ("embedded" if can_embed else "kind"))

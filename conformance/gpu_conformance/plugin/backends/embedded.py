@@ -1,5 +1,6 @@
 """`--backend embedded`."""
 
+import argparse
 import os
 
 import pytest
@@ -7,10 +8,13 @@ import pytest
 from gpu_conformance.cluster import control_plane
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.cluster.embedded import Embedded
+from gpu_conformance.cluster.topology import MOST_NODES
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.tools import prefetch
 
-REPEATED = ("gpus",)
+REPEATED = ("gpus", "nodes")
+# Two pools, and an upgrade that crosses three nodes in a quarter at a time.
+_FEWEST_NODES = 4
 _MOST_WORKERS = 4
 
 
@@ -20,15 +24,31 @@ def add_options(group: pytest.OptionGroup) -> None:
         choices=("auto", "fake", "real"),
         help="auto (the default) uses real GPUs where there are some; real insists on them",
     )
+    group.addoption(
+        "--nodes",
+        metavar="N",
+        type=_node_count,
+        help="play the scale scenario on N simulated GPU nodes, in place of the others",
+    )
 
 
 def default_workers(config: pytest.Config) -> int:
     """Each worker has a control plane of its own, and spends much of its time in holds."""
-    return min((os.cpu_count() or 1) + 1, _MOST_WORKERS)
+    return 0 if config.option.nodes else min((os.cpu_count() or 1) + 1, _MOST_WORKERS)
 
 
 def make_backend(config: pytest.Config, target: Target) -> Backend:
     version = config.option.kubernetes_version
     prefetch(control_plane.PROGRAMS, version)
     prefetch(("kubectl", "kustomize"))
-    return Embedded(target.programs(), version, config.option.gpus or "auto")
+    return Embedded(
+        target.programs(), version, config.option.gpus or "auto", config.option.nodes or 0
+    )
+
+
+def _node_count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and _FEWEST_NODES <= int(text) <= MOST_NODES):
+        raise argparse.ArgumentTypeError(
+            f"expected a whole number from {_FEWEST_NODES} to {MOST_NODES}, found '{text}'"
+        )
+    return int(text)

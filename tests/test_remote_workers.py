@@ -1,0 +1,99 @@
+"""Workers on two other hosts, which share no report folder with the controller."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import support_hosts
+from gpu_conformance.cluster.control_plane import PROGRAMS
+from gpu_conformance.paths import bundled
+from gpu_conformance.plugin.remote import without_bare_paths
+from gpu_conformance.tools import prefetch
+from support_runs import COMMAND, Ran, command, unshared
+
+
+def on_three_hosts(*program):
+    if not shutil.which("ip"):
+        pytest.skip("needs ip")
+    prefetch((*PROGRAMS, "helm", "kubectl", "kustomize"))
+    own = unshared("--map-root-user", "--net")
+    return (*own, sys.executable, support_hosts.__file__, *program)
+
+
+def test_each_path_is_joined_to_an_option(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("my suites", "chart"):
+        (tmp_path / name).mkdir()
+    given = ["-v", "my suites", "--chart", "chart", "-c", os.devnull, "-m", "quick"]
+
+    assert without_bare_paths(given, ["my suites"]) == [
+        *("-v", "--chart=chart", f"-c{os.devnull}", "-m", "quick"),
+        *("--override-ini=testpaths='my suites'", "--rootdir=."),
+    ]
+    with pytest.raises(pytest.UsageError, match="choose by -k or --requirement"):
+        without_bare_paths(["a.py::test"], ["a.py::test"])
+
+
+@pytest.mark.slow
+def test_their_evidence_makes_one_report(tmp_path):
+    chosen = [f"--requirement={id_}" for id_ in ("STALE-003", "STALE-004", "STALE-007", "MIG-006")]
+    options = (*chosen, "--defect=stale-daemonset", "--set=registry.password=s3cr3t-word", "-v")
+    program = on_three_hosts(*COMMAND)
+
+    ran = command("run", *options, report_dir=tmp_path / "reports/1", program=program, cwd=tmp_path)
+
+    assert ran.having("fail") == {"STALE-003"}, ran.output
+    assert ran.having("pass") == {"STALE-004", "STALE-007", "MIG-006"}
+    assert ran.status == 1
+    assert all(f"[{worker}] [" in ran.output for worker in ("gw0", "gw1"))
+    kept = sorted(path.suffix for path in (ran.folder / "evidence").iterdir())
+    assert kept == [".json"] * 2 + [".jsonl"] * 4 + [".log"] * 4
+    assert not [p for p in ran.folder.rglob("*") if p.is_file() and "s3cr3t" in p.read_text()]
+    again = command("judge", ran.folder, report_dir=tmp_path / "again")
+    assert again.verdicts == ran.verdicts
+
+
+@pytest.mark.slow
+def test_a_host_with_another_chart_gives_no_verdict(tmp_path):
+    for name in ("chart", "other"):
+        shutil.copytree(bundled("operator", "chart"), tmp_path / name)
+    with (tmp_path / "other/values.yaml").open("a") as values:
+        values.write("edited: true\n")
+    suite = bundled("suites", "test_template_namespace.py")
+
+    ran = command(
+        *(suite, "--dist=load", "--chart", "chart", "-k", "rendered or kustomize"),
+        report_dir=tmp_path / "reports/1",
+        program=on_three_hosts(sys.executable, "-m", "pytest", "-p", "no:cacheprovider"),
+        cwd=tmp_path,
+        env=os.environ | {"HOST_2": "mount --bind other chart"},
+    )
+
+    assert "this worker's chart is not the controller's" in ran.output
+    assert set(ran.verdicts.values()) == {"pass", "inconclusive"}
+    assert ran.status == 7
+
+
+@pytest.mark.slow
+def test_an_interrupt_reaches_them_and_their_evidence_still_arrives(tmp_path):
+    folder = tmp_path / "reports/1"
+    argv = [*on_three_hosts(*COMMAND), "run", "--suite=scheduling", f"--report-dir={folder}"]
+    with subprocess.Popen(argv, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as hosts:
+        while not list(folder.glob("evidence/*.jsonl")):
+            assert hosts.poll() is None, hosts.stdout.read()
+            time.sleep(0.1)
+        os.kill(int((tmp_path / "controller.pid").read_text()), signal.SIGTERM)
+        ran = Ran(output=hosts.stdout.read(), status=hosts.wait(), folder=folder)
+
+    assert ran.status == 2, ran.output
+    states = [
+        each["state"] for each in json.loads((folder / "report.json").read_text())["scenarios"]
+    ]
+    assert {"played", "interrupted"} <= set(states)
+    assert not ran.having("fail")
