@@ -42,6 +42,7 @@ def boot(number):
         subprocess.run(["ip", *step.split()], check=True)
     print(file=host.stdin, flush=True)
     assert "Accept loop" in host.stdout.readline()
+    Path(f"host-{number}.pid").write_text(str(host.pid))
     return host
 
 

@@ -80,20 +80,33 @@ def test_a_host_with_another_chart_gives_no_verdict(tmp_path):
     assert ran.status == 7
 
 
-@pytest.mark.slow
-def test_an_interrupt_reaches_them_and_their_evidence_still_arrives(tmp_path):
+def signal_mid_run(tmp_path, whom, number):
+    """Once one scenario's evidence has arrived."""
     folder = tmp_path / "reports/1"
     argv = [*on_three_hosts(*COMMAND), "run", "--suite=scheduling", f"--report-dir={folder}"]
     with subprocess.Popen(argv, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as hosts:
         while not list(folder.glob("evidence/*.jsonl")):
             assert hosts.poll() is None, hosts.stdout.read()
             time.sleep(0.1)
-        os.kill(int((tmp_path / "controller.pid").read_text()), signal.SIGTERM)
+        os.kill(int((tmp_path / f"{whom}.pid").read_text()), number)
         ran = Ran(output=hosts.stdout.read(), status=hosts.wait(), folder=folder)
+    scenarios = json.loads((folder / "report.json").read_text())["scenarios"]
+    return ran, {each["state"] for each in scenarios}
+
+
+@pytest.mark.slow
+def test_an_interrupt_reaches_them_and_their_evidence_still_arrives(tmp_path):
+    ran, states = signal_mid_run(tmp_path, "controller", signal.SIGTERM)
 
     assert ran.status == 2, ran.output
-    states = [
-        each["state"] for each in json.loads((folder / "report.json").read_text())["scenarios"]
-    ]
-    assert {"played", "interrupted"} <= set(states)
+    assert {"played", "interrupted"} <= states
     assert not ran.having("fail")
+
+
+@pytest.mark.slow
+def test_a_lost_host_ends_the_run_with_the_report_so_far(tmp_path):
+    ran, _ = signal_mid_run(tmp_path, "host-2", signal.SIGKILL)
+
+    assert "worker gw1 crashed" in ran.output
+    assert set(ran.verdicts.values()) == {"pass", "inconclusive"}
+    assert ran.status == 7

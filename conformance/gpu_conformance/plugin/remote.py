@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from execnet import XSpec
+from xdist.workermanage import parse_tx_spec_config
 
 from gpu_conformance.plugin.run import CHANNEL_INPUT, Run
 from gpu_conformance.report.facts import harness_version
@@ -21,6 +23,14 @@ _SUBJECT_INPUT = "gpu_conformance_subject"
 _EVIDENCE_FILE = re.compile(r"plan\.json|[\w-][\w.-]*-[0-9a-f]{8}\.(jsonl|log)", re.ASCII)
 _CHUNK_BYTES = 1 << 20
 _XDISTS_OWN_FOLDER = "pyexecnetcache"
+# execnet's socket server ignores the thread model that xdist asks for. By chance a worker would
+# then start outside the main thread, where no signal can interrupt it.
+_KEEP_TO_MAIN_THREAD = """
+import threading
+from execnet.gateway_base import get_execmodel
+channel.gateway._executetask_complete = threading.Event()
+channel.gateway._execpool.execmodel = get_execmodel("main_thread_only")
+"""
 
 
 def is_remote(spec: Any) -> bool:
@@ -47,6 +57,16 @@ class Reception:
 
     def __init__(self, run: Run) -> None:
         self._run = run
+        option = run.config.option
+        specs = parse_tx_spec_config(run.config) if getattr(option, "tx", None) else []
+        if any(is_remote(XSpec(each)) for each in specs) and option.maxworkerrestart is None:
+            # xdist would wait without end for a lost host to answer again.
+            option.maxworkerrestart = "0"
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_newgateway(self, gateway: Any) -> None:
+        if gateway.spec.socket:
+            gateway.remote_exec(_KEEP_TO_MAIN_THREAD).waitclose()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
