@@ -125,12 +125,13 @@ def test_a_users_own_settings_reach_neither_the_cluster_nor_helm(tmp_path):
         env |= {"HOME": str(home), "TMPDIR": str(home / "t m p")}
         env |= {"KUBECONFIG": str(home / "kubeconfig"), "KUBERNETES_MASTER": address}
         env |= {"HELM_KUBEAPISERVER": address, "HELM_NAMESPACE": "elsewhere", "HELM_DRIVER": "sql"}
+        env |= {"ETCD_DATA_DIR": str(home)}
 
         ran = run(home, "--suite=template_namespace", program=(*not_root, *COMMAND), env=env)
 
         trap.setblocking(False)
         with pytest.raises(BlockingIOError):
-            trap.accept()
+            pytest.fail(f"it was asked: {trap.accept()[0].recv(1000)}")
     shutil.rmtree(home / ".cache")
     assert (ran.status, len(ran.having("pass"))) == (0, 6), ran.output
     assert (home / "kubeconfig").read_text() == "not even YAML: ["

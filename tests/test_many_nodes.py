@@ -178,7 +178,7 @@ def test_a_size_that_would_be_ignored_is_refused(tmp_path, options, said):
         ([], set(), 6),
         (
             ["stale-daemonset", "ignores-max-unavailable", "old-pods-count-as-ready"],
-            {"STALE-001", "UPG-005", "UPG-008"},
+            {"STALE-001", "UPG-005", "UPG-006", "UPG-008"},
             24,
         ),
     ],

@@ -22,6 +22,8 @@ _ETCD_CLIENTS, _ETCD_PEERS = "unix://localhost:2379", "unix://localhost:2380"
 _QPS = 2000
 # Much of a small control plane's CPU goes on collecting garbage, and on threads that spin for work.
 _GO_TUNING = {"GOGC": "300", "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2))}
+# etcd would ask a proxy for its own socket, whose address does not look like loopback.
+_NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}
 
 
 class ControlPlane:
@@ -109,7 +111,7 @@ class ControlPlane:
 
     def _start(self, name: str, *flags: str) -> None:
         self.children.append(
-            Child(name, [self._programs[name], *flags], self._folder, **_GO_TUNING)
+            Child(name, [self._programs[name], *flags], self._folder, **_GO_TUNING, **_NO_PROXY)
         )
 
     def _write(self, name: str, document: object) -> None:

@@ -13,7 +13,6 @@ from typing import Any
 
 import pytest
 from execnet import XSpec
-from xdist.workermanage import parse_tx_spec_config
 
 from gpu_conformance.plugin.run import CHANNEL_INPUT, Run
 from gpu_conformance.report.facts import harness_version
@@ -58,8 +57,8 @@ class Reception:
     def __init__(self, run: Run) -> None:
         self._run = run
         option = run.config.option
-        specs = parse_tx_spec_config(run.config) if getattr(option, "tx", None) else []
-        if any(is_remote(XSpec(each)) for each in specs) and option.maxworkerrestart is None:
+        specs = [XSpec(re.sub(r"^\d+\*", "", each)) for each in getattr(option, "tx", [])]
+        if any(map(is_remote, specs)) and option.maxworkerrestart is None:
             # xdist would wait without end for a lost host to answer again.
             option.maxworkerrestart = "0"
 

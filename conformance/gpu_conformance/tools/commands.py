@@ -51,7 +51,7 @@ def _failure(what: str, printed: bytes | None, timed_out: bool = False) -> Comma
 
 def local_env(**extra: str) -> dict[str, str]:
     """The user's environment without their cluster and helm settings, or a proxy for loopback."""
-    env = {k: v for k, v in os.environ.items() if not k.startswith(("KUBE", "HELM_"))}
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("KUBE", "HELM_", "ETCD_"))}
     listed = f"{env.get('NO_PROXY', '')},{env.get('no_proxy', '')}".split(",")
     direct = dict.fromkeys(host.strip() for host in (*listed, *_LOOPBACK) if host.strip())
     # Some clients honour `*` only when it stands alone.
