@@ -10,10 +10,13 @@ import pytest
 from benchmarks.steady import changes
 
 from gpu_conformance.checks import claims
-from gpu_conformance.checks.claim import Span
-from gpu_conformance.checks.claims import upgrade
+from gpu_conformance.checks.claim import STATE_CHECKERS, NotArisen, Span, State
+from gpu_conformance.checks.claims import placement, upgrade
 from gpu_conformance.checks.clock import HealthyClock
 from gpu_conformance.cluster.topology import load_topology
+from gpu_conformance.dialects import dialect_named
+from gpu_conformance.dialects.base import users_labels_note
+from gpu_conformance.dialects.nvidia import keys
 from gpu_conformance.history.files import read_history
 from gpu_conformance.history.sharing import Sharing
 from gpu_conformance.history.world import World
@@ -23,7 +26,7 @@ from gpu_conformance.kube.objects import is_cordoned, name_of
 from gpu_conformance.node.holds import reached_on
 from gpu_conformance.scenario.timeouts import Timeouts
 from gpu_conformance.target.file import Timing
-from support_histories import Story, driver_pod, driver_set, node, policy
+from support_histories import Story, driver_pod, driver_set, machine, node, obj, policy
 from support_runs import run
 
 
@@ -33,8 +36,8 @@ def test_findings_that_follow_the_entries_are_those_of_a_fresh_look(seed):
     for _ in range(80):
         pod = driver_pod(chance.choice(names), ready=chance.random() < 0.5)
         pod["spec"]["nodeName"] = chance.choice([*names, ""])
-        machine = node(chance.choice(names), unschedulable=chance.random() < 0.5)
-        story.see(chance.choice([pod, machine]), gone=chance.random() < 0.2)
+        host = node(chance.choice(names), unschedulable=chance.random() < 0.5)
+        story.see(chance.choice([pod, host]), gone=chance.random() < 0.2)
 
     def look(world):
         def ask(name):
@@ -49,6 +52,77 @@ def test_findings_that_follow_the_entries_are_those_of_a_fresh_look(seed):
         world.apply(entry)
         if chance.random() < 0.5:
             assert look(world) == look(world.copy())
+
+
+def random_change(chance, story):
+    name, odd = chance.choice("abc"), lambda: chance.random() < 0.15
+    taint = {"key": "k", "effect": "NoSchedule"}
+    pools = {"driver": {"useNvidiaDriverCRD": not odd()}, "migManager": {"enabled": odd()}}
+    selector = {"zone": "a"} if odd() else {}
+    daemon_set = driver_set(counts=(3, 3, 0), owner="pools", tolerations=[taint] * odd())
+    daemon_set["spec"]["template"]["spec"]["nodeSelector"] |= {
+        keys.OS_ID: "ubuntu",
+        keys.OS_VERSION: "24.04",
+    }
+    labels = {"zone": "b" if odd() else "a", keys.DEPLOY + "driver": str(not odd()).lower()}
+    choices = [
+        node(name, labels=labels, unschedulable=odd(), taints=[taint] * odd()),
+        node(name, gpu=not odd(), os="22.04" if odd() else "24.04"),
+        driver_pod(name, "new", ready=not odd()),
+        driver_pod(name, "new") | {"spec": {"nodeName": "", "containers": []}},
+        driver_pod(name, "old", owner="gone"),
+        daemon_set,
+        driver_set("gone", owner="pools"),
+        machine(name),
+        policy(**pools),
+        obj("NVIDIADriver", "pools", spec={"nodeSelector": selector}),
+    ]
+    change = chance.choice(choices)
+    if odd():
+        story.add("note", name=users_labels_note(name), value=chance.choice([None, {}, labels]))
+    story.see(change, gone=odd() or ("gone" in name_of(change) and not odd()))
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_claims_that_follow_the_entries_say_what_a_fresh_look_says(seed):
+    chance, story, dialect = random.Random(seed), Story(), dialect_named("nvidia")
+    before = World()
+    for number in range(120):
+        random_change(chance, story)
+        if number == 40:
+            begins = len(story.history.entries)
+    for entry in story.history.entries[:begins]:
+        before.apply(entry)
+    span = Span(before, story.history.entries[begins:], dialect)
+
+    def said(state):
+        for claim in (
+            claims.counts_are_right(),
+            claims.pools_match_selector("pools"),
+            claims.all_nodes_upgraded("new"),
+        ):
+            try:
+                problems = STATE_CHECKERS[claim.checker](state, **claim.arguments)
+                yield [(each.text, sorted(map(id, each.objects))) for each in problems]
+            except NotArisen as reason:
+                yield str(reason)
+        yield state.wanted
+
+    backwards = span.states_before(lambda _: chance.random() < 0.7)
+    for _, state in itertools.chain(span.states(), backwards):
+        assert list(said(state)) == list(said(State(state.world.copy(), before.copy(), dialect)))
+
+
+def test_a_busy_hold_costs_each_event_one_node(monkeypatch):
+    names = [f"node-{number:03}" for number in range(200)]
+    story = Story(policy(), driver_set(counts=(200, 200, 0)), *map(node, names))
+    story.see(*map(driver_pod, names)).act().wait(2)
+    story.see(*(node(name, labels={"seen": "true"}) for name in names)).wait(0.5)
+    looks, cause_on = [], placement._cause_on
+    monkeypatch.setattr(placement, "_cause_on", lambda *given: looks.append(1) or cause_on(*given))
+
+    assert story.judge("eventually", claims.counts_are_right()).verdict == "pass"
+    assert len(looks) == 3 * 200 - 1
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -124,8 +198,8 @@ def test_only_the_managed_fields_are_cut_from_an_event(kind):
     marks = {"managedFields": ',"managedFields":[{', "end": '}]},"spec":'}
     managed = [{"manager": '}]},"spec":', "fieldsV1": {'k:{"name":"spec"}': {}}}]
     metadata = {"annotations": marks, "ownerReferences": [{"uid": "1"}], "managedFields": managed}
-    obj = {"kind": kind, "apiVersion": "v1", "metadata": metadata, "spec": {"a": [marks]}}
-    event = {"type": "ADDED", "object": obj}
+    added = {"kind": kind, "apiVersion": "v1", "metadata": metadata, "spec": {"a": [marks]}}
+    event = {"type": "ADDED", "object": added}
 
     cut = json.loads(without_managed_fields(fast_json.dumps(event)))
 
@@ -139,7 +213,7 @@ def test_a_topology_grows_to_the_very_number(total, counts):
     grown = load_topology("fleet").grown_to(total)
 
     assert [group.count for group in grown.nodes] == counts
-    assert len({machine.name for machine in grown.machines()}) == total
+    assert len({each.name for each in grown.machines()}) == total
 
 
 def test_times_grow_with_the_nodes_and_never_shrink():

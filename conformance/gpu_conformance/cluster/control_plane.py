@@ -6,6 +6,7 @@ import secrets
 import socket
 from pathlib import Path
 
+import psutil
 import trustme
 
 from gpu_conformance.history.audit import AUDIT_POLICY
@@ -21,7 +22,12 @@ SYSTEM_NODE = "system"
 _ETCD_CLIENTS, _ETCD_PEERS = "unix://localhost:2379", "unix://localhost:2380"
 _QPS = 2000
 # Much of a small control plane's CPU goes on collecting garbage, and on threads that spin for work.
-_GO_TUNING = {"GOGC": "300", "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2))}
+# A large one must collect sooner, or its garbage would fill the machine.
+_GO_TUNING = {
+    "GOGC": "300",
+    "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2)),
+    "GOMEMLIMIT": str(psutil.virtual_memory().total // 2),
+}
 # etcd would ask a proxy for its own socket, whose address does not look like loopback.
 _NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}
 

@@ -2,10 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
-from gpu_conformance.kube.kinds import NODE, POD
+from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD
 from gpu_conformance.kube.objects import Obj, key_of, name_of, node_of
+from gpu_conformance.node.machine import MACHINE_PREFIX
+
+
+@dataclass
+class Answers:
+    given: object
+    # The nodes that have changed since the question was last put.
+    touched: set[str]
+    found: dict[str, Any] = field(default_factory=dict)
+    # What was made of `found`, for as long as that stays equal.
+    summary: Any = None
 
 
 class ByNode:
@@ -13,38 +25,48 @@ class ByNode:
         self._pods: dict[str, dict[tuple[str, str], Obj]] = defaultdict(dict)
         for pod in pods:
             self._pods[node_of(pod)][key_of(pod)] = pod
-        self._findings: dict[Hashable, dict[str, Any]] = {}
-        # For each question, the nodes that have changed since it was last put.
-        self._touched: dict[Hashable, set[str]] = {}
+        self._answers: dict[Hashable, Answers] = {}
 
-    def see(self, earlier: Obj | None, obj: Obj, gone: bool) -> None:
-        if obj["kind"] == NODE.name:
-            self._touch(name_of(obj))
-        elif obj["kind"] == POD.name:
-            if earlier:
-                del self._pods[node_of(earlier)][key_of(earlier)]
-                self._touch(node_of(earlier))
-            if not gone:
-                self._pods[node_of(obj)][key_of(obj)] = obj
+    def see(self, earlier: Obj | None, later: Obj | None) -> None:
+        for obj in filter(None, (earlier, later)):
+            if obj["kind"] == NODE.name:
+                self._touch(name_of(obj))
+            elif obj["kind"] == CONFIG_MAP.name and name_of(obj).startswith(MACHINE_PREFIX):
+                self._touch(name_of(obj).removeprefix(MACHINE_PREFIX))
+            elif obj["kind"] == POD.name:
                 self._touch(node_of(obj))
+        if earlier and earlier["kind"] == POD.name:
+            del self._pods[node_of(earlier)][key_of(earlier)]
+        if later and later["kind"] == POD.name:
+            self._pods[node_of(later)][key_of(later)] = later
+
+    def forget_answers(self) -> None:
+        self._answers.clear()
 
     def pods_on(self, node: str) -> list[Obj]:
-        return list(self._pods[node].values())
+        return list(self._pods.get(node, {}).values())
 
-    def findings(
-        self, question: Hashable, ask: Callable[[str], Any], nodes: Callable[[], Iterable[str]]
-    ) -> dict[str, Any]:
-        if question not in self._findings:
-            self._findings[question], self._touched[question] = {}, {*nodes(), *self._pods}
-        found = self._findings[question]
-        for node in self._touched[question]:
-            if (answer := ask(node)) is None:
-                found.pop(node, None)
-            else:
-                found[node] = answer
-        self._touched[question] = set()
-        return found
+    def answers(
+        self,
+        question: Hashable,
+        ask: Callable[[str], Any],
+        given: object,
+        nodes: Callable[[], Iterable[str]],
+    ) -> Answers:
+        answers = self._answers.get(question)
+        if answers is None or (answers.given is not given and answers.given != given):
+            answers = self._answers[question] = Answers(given, {*nodes(), *self._pods})
+        # An equal one that is also the same is compared at once the next time.
+        answers.given = given
+        for node in answers.touched:
+            answer = ask(node)
+            if answer != answers.found.pop(node, None):
+                answers.summary = None
+            if answer is not None:
+                answers.found[node] = answer
+        answers.touched = set()
+        return answers
 
     def _touch(self, node: str) -> None:
-        for touched in self._touched.values():
-            touched.add(node)
+        for answers in self._answers.values():
+            answers.touched.add(node)

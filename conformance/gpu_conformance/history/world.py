@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from gpu_conformance.history.by_node import ByNode
 from gpu_conformance.history.entries import Entry
@@ -12,6 +12,7 @@ from gpu_conformance.kube.objects import Obj, key_of, name_of
 from gpu_conformance.node.machine import MachineState, machine_reference
 
 T = TypeVar("T")
+S = TypeVar("S")
 
 _DENIED = 403
 _ABSENT = object()
@@ -28,34 +29,37 @@ class World:
     def apply(self, entry: Entry) -> None:
         if entry.type == "object":
             obj = entry.data["object"]
-            if self._by_node:
-                earlier = self._objects[obj["kind"]].get(key_of(obj))
-                self._by_node.see(earlier, obj, entry.data["gone"])
-            if entry.data["gone"]:
-                self._objects[obj["kind"]].pop(key_of(obj), None)
-            else:
-                self._objects[obj["kind"]][key_of(obj)] = obj
+            self._put(obj["kind"], key_of(obj), None if entry.data["gone"] else obj)
         elif entry.type == "note":
-            self.notes[entry.data["name"]] = entry.data["value"]
+            self._store(self.notes, entry.data["name"], entry.data["value"])
         elif entry.type == "audit" and entry.data["code"] == _DENIED:
             self.denials.setdefault(describe_request(entry.data), entry)
 
     def undoing(self, entry: Entry) -> Callable[[], object]:
         """Ask before applying the entry. What it returns takes the entry back."""
         if entry.type == "object":
-            obj = entry.data["object"]
-            return self._restorer(self._objects[obj["kind"]], key_of(obj))
+            kind, key = entry.data["object"]["kind"], key_of(entry.data["object"])
+            return partial(self._put, kind, key, self._objects[kind].get(key))
         if entry.type == "note":
             return self._restorer(self.notes, entry.data["name"])
         if entry.type == "audit" and entry.data["code"] == _DENIED:
             return self._restorer(self.denials, describe_request(entry.data))
         return lambda: None
 
-    def _restorer(self, store: dict[Any, Any], key: object) -> Callable[[], None]:
-        return partial(self._restore, store, key, store.get(key, _ABSENT))
+    def _put(self, kind: str, key: tuple[str, str], obj: Obj | None) -> None:
+        if self._by_node:
+            self._by_node.see(self._objects[kind].get(key), obj)
+        if obj is None:
+            self._objects[kind].pop(key, None)
+        else:
+            self._objects[kind][key] = obj
 
-    def _restore(self, store: dict[Any, Any], key: object, value: object) -> None:
-        self._by_node = None
+    def _restorer(self, store: dict[str, Any], key: str) -> Callable[[], None]:
+        return partial(self._store, store, key, store.get(key, _ABSENT))
+
+    def _store(self, store: dict[str, Any], key: str, value: object) -> None:
+        if self._by_node:
+            self._by_node.forget_answers()
         if value is _ABSENT:
             store.pop(key, None)
         else:
@@ -88,12 +92,28 @@ class World:
     def pods_on(self, node: str) -> list[Obj]:
         return self._index().pods_on(node)
 
-    def findings(self, question: Hashable, ask: Callable[[str], T | None]) -> Mapping[str, T]:
-        """By node, what `ask` finds there. It may read only that Node and the pods on it.
+    def findings(
+        self, question: Hashable, ask: Callable[[str], T | None], given: object = None
+    ) -> Mapping[str, T]:
+        """By node, what `ask` finds there.
 
-        As entries are applied, a question is put again only to the nodes that they touched.
+        It may read only that Node, its machine, the pods on it, the notes, and what is `given`.
+        While that stays equal, a question is put again only to the nodes that have changed.
         """
-        return self._index().findings(question, ask, self.nodes)
+        return self._index().answers(question, ask, given, self.nodes).found
+
+    def summary(
+        self,
+        question: Hashable,
+        ask: Callable[[str], T | None],
+        given: object,
+        combine: Callable[[Mapping[str, T]], S],
+    ) -> S:
+        """What `combine` makes of the findings. It runs again only when they have changed."""
+        answers = self._index().answers(question, ask, given, self.nodes)
+        if answers.summary is None:
+            answers.summary = combine(answers.found)
+        return cast(S, answers.summary)
 
     def _index(self) -> ByNode:
         self._by_node = self._by_node or ByNode(self.all(POD))

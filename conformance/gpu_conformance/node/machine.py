@@ -11,6 +11,7 @@ from gpu_conformance.kube.objects import Obj, labels_of
 
 HARNESS_NAMESPACE = "gpu-conformance"
 ROLE_LABEL = "gpu-conformance/role"
+MACHINE_PREFIX = "machine-"
 GPUS_LABEL = "gpu-conformance/gpus"
 NFD = "feature.node.kubernetes.io/"
 
@@ -80,7 +81,7 @@ class MachineState:
 
 
 def machine_reference(node: str) -> Obj:
-    return {"metadata": {"name": f"machine-{node}", "namespace": HARNESS_NAMESPACE}}
+    return {"metadata": {"name": MACHINE_PREFIX + node, "namespace": HARNESS_NAMESPACE}}
 
 
 def machine_patch(**fields: Any) -> Obj:

@@ -1,12 +1,22 @@
 """Claims about which operand runs where."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from gpu_conformance.checks import operands
 from gpu_conformance.checks.claim import Problem, State, about_state
 from gpu_conformance.checks.describe import counts, daemon_set_counts, pod_stage
 from gpu_conformance.dialects.base import DRIVER, Wanted
-from gpu_conformance.kube.objects import Obj, dig, is_ready, name_of
+from gpu_conformance.kube.kinds import NODE
+from gpu_conformance.kube.objects import (
+    Obj,
+    controller_of,
+    dig,
+    is_finished,
+    is_ready,
+    name_of,
+    uid_of,
+)
 from gpu_conformance.kube.placement import exclusion
 
 
@@ -56,7 +66,7 @@ def placement_problems(state: State, wanted: Wanted) -> Iterator[Problem]:
                 f"{wanted} has no DaemonSet, but belongs on {', '.join(sorted(wanted.nodes))}"
             )
         return
-    causes = list(_causes(state, wanted, daemon_sets))
+    causes = _causes(state, wanted, daemon_sets)
     eligible = len(wanted.nodes)
     counted = all(
         dig(each, "status", "observedGeneration") == each["metadata"].get("generation")
@@ -72,19 +82,31 @@ def placement_problems(state: State, wanted: Wanted) -> Iterator[Problem]:
         yield Problem("; ".join([headline, *(cause.text for cause in causes[:4])]), objects)
 
 
-def _causes(state: State, wanted: Wanted, daemon_sets: list[Obj]) -> Iterator[Problem]:
+def _causes(state: State, wanted: Wanted, daemon_sets: list[Obj]) -> list[Problem]:
     """Reads the DaemonSets' own specs, because their counts lag behind a node's change."""
-    pods = operands.pods_owned_by(state, daemon_sets)
-    for name, node in sorted(state.world.nodes().items()):
-        reasons = [exclusion(each["spec"]["template"]["spec"], node) for each in daemon_sets]
-        here = pods[name]
-        if name not in wanted.nodes:
-            if here or not all(reasons):
-                does = "has a pod" if here else "is selected"
-                yield Problem(f"{name} {does}, although {wanted.excluded[name]}", [node, *here])
-        elif all(reasons):
-            yield Problem(f"{name} is excluded by {reasons[0]}", [node])
-        elif len(here) != 1:
-            yield Problem(f"{name} has {len(here)} pods", here)
-        elif not is_ready(here[0]):
-            yield Problem(f"the pod on {name} is {pod_stage(here[0])}", here)
+    specs = {uid_of(each): each["spec"]["template"]["spec"] for each in daemon_sets}
+    found = state.world.findings(
+        ("misplaced", wanted.component, wanted.owner, wanted.pool),
+        partial(_cause_on, state, wanted, specs),
+        given=(wanted, specs),
+    )
+    return [found[name] for name in sorted(found)]
+
+
+def _cause_on(state: State, wanted: Wanted, specs: dict[str, Obj], name: str) -> Problem | None:
+    if (node := state.world.get(NODE, name)) is None:
+        return None
+    reasons = [exclusion(spec, node) for spec in specs.values()]
+    own = (pod for pod in state.world.pods_on(name) if controller_of(pod).get("uid") in specs)
+    here = [pod for pod in own if not is_finished(pod)]
+    if name not in wanted.nodes:
+        if here or not all(reasons):
+            does = "has a pod" if here else "is selected"
+            return Problem(f"{name} {does}, although {wanted.excluded[name]}", [node, *here])
+    elif all(reasons):
+        return Problem(f"{name} is excluded by {reasons[0]}", [node])
+    elif len(here) != 1:
+        return Problem(f"{name} has {len(here)} pods", here)
+    elif not is_ready(here[0]):
+        return Problem(f"the pod on {name} is {pod_stage(here[0])}", here)
+    return None

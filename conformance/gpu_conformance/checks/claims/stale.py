@@ -109,11 +109,22 @@ def _left_behind(state: State, daemon_set: Obj, although: str) -> Problem:
 
 def _stray_pods(state: State, gone_owners: set[str]) -> Iterator[Problem]:
     """Also pods that were orphaned, and so have no owner now."""
-    theirs = {
-        uid_of(pod)
-        for pod in (*state.before.all(POD), *state.world.all(POD))
-        if controller_of(pod).get("uid") in gone_owners
-    }
-    for pod in state.world.all(POD):
-        if uid_of(pod) in theirs:
-            yield Problem(f"pod {name_of(pod)} on {node_of(pod)} has outlived its DaemonSet", [pod])
+
+    def is_theirs(pod: Obj) -> bool:
+        return controller_of(pod).get("uid") in gone_owners
+
+    earlier = state.before.summary(
+        "were theirs",
+        lambda node: [uid_of(pod) for pod in state.before.pods_on(node) if is_theirs(pod)],
+        gone_owners,
+        lambda found: {uid for uids in found.values() for uid in uids},
+    )
+
+    def stray_on(node: str) -> list[Obj] | None:
+        pods = state.world.pods_on(node)
+        return [pod for pod in pods if is_theirs(pod) or uid_of(pod) in earlier] or None
+
+    stray = state.world.findings("stray", stray_on, given=(gone_owners, earlier))
+    for node, pods in sorted(stray.items()):
+        for pod in sorted(pods, key=name_of):
+            yield Problem(f"pod {name_of(pod)} on {node} has outlived its DaemonSet", [pod])

@@ -90,13 +90,18 @@ def all_nodes_upgraded(
     state: State, version: str, cordoned: list[str] | None = None
 ) -> Iterator[Problem]:
     """Every node is done, and none is cordoned but those named."""
-    nodes = operands.driver_nodes(state)
-    if not nodes:
+    pools = _driver_pools(state)
+    if not any(pools):
         raise NotArisen("no node needs a driver")
     if waiting := _not_done(state, version):
         yield Problem(f"{', '.join(waiting)}: no ready {version} driver ({driver_summary(state)})")
-    for name, node in state.world.nodes().items():
-        if name in nodes and is_cordoned(node) and name not in (cordoned or ()):
+
+    def if_cordoned(name: str) -> Obj | None:
+        node = state.world.get(NODE, name)
+        return node if node and is_cordoned(node) else None
+
+    for name, node in sorted(state.world.findings("cordoned", if_cordoned).items()):
+        if any(name in pool for pool in pools) and name not in (cordoned or ()):
             yield Problem(f"{name} is still cordoned", [node])
 
 
@@ -134,13 +139,22 @@ def no_upgrade_under_way(state: State) -> Iterator[Problem]:
             yield Problem(f"{name} is in the upgrade step {step}", [node])
 
 
+def _driver_pools(state: State) -> list[frozenset[str]]:
+    return [each.nodes for each in state.wanted if each.component == DRIVER]
+
+
 def _not_done(state: State, version: str) -> list[str]:
-    pods = operands.pods_of(state, DRIVER)
+    pools = _driver_pools(state)
 
     def is_new_and_ready(pod: Obj) -> bool:
         return is_ready(pod) and state.dialect.runs_driver(pod, version)
 
-    return [n for n in operands.driver_nodes(state) if not any(map(is_new_and_ready, pods[n]))]
+    def if_waiting(node: str) -> str | None:
+        is_done = any(map(is_new_and_ready, operands.pods_on(state, node, DRIVER)))
+        return node if not is_done and any(node in pool for pool in pools) else None
+
+    waiting = state.world.findings("not done", if_waiting, given=(version, pools))
+    return [node for node in operands.driver_nodes(state) if node in waiting] if waiting else []
 
 
 @lru_cache(maxsize=4)

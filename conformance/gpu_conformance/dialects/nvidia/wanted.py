@@ -1,12 +1,12 @@
 """Which operand belongs on which node, from the user's specs and the nodes' own facts."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from gpu_conformance.dialects import base
 from gpu_conformance.dialects.base import Wanted
 from gpu_conformance.dialects.nvidia import keys
 from gpu_conformance.history.world import World
+from gpu_conformance.kube.kinds import NODE
 from gpu_conformance.kube.objects import (
     Obj,
     dig,
@@ -17,6 +17,9 @@ from gpu_conformance.kube.objects import (
     uid_of,
 )
 from gpu_conformance.kube.placement import untolerated_taint
+
+# Why a node should not have each component, by the owner and the pool that it is in, if any.
+_Reasons = dict[tuple[str, str | None, str | None], str | None]
 
 
 def active_policy(world: World) -> Obj | None:
@@ -38,16 +41,10 @@ def wanted(world: World) -> list[Wanted]:
     policy = active_policy(world)
     if policy is None:
         return []
-    tolerations = dig(policy, "spec", "daemonsets", "tolerations") or [keys.GPU_TOLERATION]
-    result: list[Wanted] = []
-    nodes = {name: _NodeFacts(world, node, policy) for name, node in world.nodes().items()}
-    for component in enabled_components(policy):
-        if component == base.DRIVER and dig(policy, "spec", "driver", "useNvidiaDriverCRD"):
-            result += _pools(world, nodes)
-            continue
-        reasons = {name: node.why_not(component, tolerations) for name, node in nodes.items()}
-        result.append(_split(component, reasons))
-    return result
+    drivers = [driver for driver in world.all(keys.DRIVER) if not is_deleting(driver)]
+    asked = _Asked(world, policy, drivers)
+    specs = [(uid_of(each), name_of(each), each.get("spec")) for each in (policy, *drivers)]
+    return list(world.summary("wanted", asked.reasons_against, specs, asked.combine))
 
 
 def pool_name(labels: Mapping[str, str]) -> str | None:
@@ -56,23 +53,46 @@ def pool_name(labels: Mapping[str, str]) -> str | None:
     return None
 
 
-def _pools(world: World, nodes: Mapping[str, "_NodeFacts"]) -> Iterator[Wanted]:
-    drivers = [driver for driver in world.all(keys.DRIVER) if not is_deleting(driver)]
-    members: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for name, node in world.nodes().items():
-        pool = pool_name(labels_of(node))
-        if pool and has_gpu(node):
-            for driver in _selecting(drivers, node):
-                members[uid_of(driver), pool].add(name)
-    by_uid = {uid_of(driver): driver for driver in drivers}
-    for (uid, pool), names in members.items():
-        tolerations = [keys.GPU_TOLERATION, *dig(by_uid[uid], "spec", "tolerations", default=())]
-        outside = f"it is not among the {pool} GPU nodes that {name_of(by_uid[uid])} selects"
-        reasons = {
-            name: node.why_not(base.DRIVER, tolerations) if name in names else outside
-            for name, node in nodes.items()
-        }
-        yield _split(base.DRIVER, reasons, uid, pool)
+class _Asked:
+    """What the policy and the driver resources ask for."""
+
+    def __init__(self, world: World, policy: Obj, drivers: list[Obj]) -> None:
+        self._world, self._policy, self._drivers = world, policy, drivers
+        self._components = enabled_components(policy)
+        self._has_pools = dig(policy, "spec", "driver", "useNvidiaDriverCRD")
+        tolerations = dig(policy, "spec", "daemonsets", "tolerations")
+        self._tolerations = tolerations or [keys.GPU_TOLERATION]
+
+    def reasons_against(self, name: str) -> _Reasons | None:
+        if (node := self._world.get(NODE, name)) is None:
+            return None
+        facts = _NodeFacts(self._world, node, self._policy)
+        reasons: _Reasons = {}
+        for component in self._components:
+            if component != base.DRIVER or not self._has_pools:
+                reasons[component, None, None] = facts.why_not(component, self._tolerations)
+            elif (pool := pool_name(labels_of(node))) and has_gpu(node):
+                for driver in _selecting(self._drivers, node):
+                    own = [keys.GPU_TOLERATION, *dig(driver, "spec", "tolerations", default=())]
+                    reasons[component, uid_of(driver), pool] = facts.why_not(component, own)
+        return reasons
+
+    def combine(self, found: Mapping[str, _Reasons]) -> list[Wanted]:
+        nodes = sorted(found)
+        names = {uid_of(driver): name_of(driver) for driver in self._drivers}
+        pools = dict.fromkeys(key for node in nodes for key in found[node] if key[1] is not None)
+        result = []
+        for component in self._components:
+            if component != base.DRIVER or not self._has_pools:
+                reasons = {node: found[node][component, None, None] for node in nodes}
+                result.append(_split(component, reasons))
+                continue
+            for key in pools:
+                _, uid, pool = key
+                outside = f"it is not among the {pool} GPU nodes that {names[str(uid)]} selects"
+                reasons = {node: found[node].get(key, outside) for node in nodes}
+                result.append(_split(component, reasons, uid, pool))
+        return result
 
 
 def _selecting(drivers: list[Obj], node: Obj) -> list[Obj]:
