@@ -71,7 +71,12 @@ def _show(title: str, run: Measured) -> None:
         f"  CPU: control plane {run.control_plane:.1f} s, operator {run.operator:.1f} s, "
         f"harness {run.harness:.1f} s"
     )
-    print(f"  harness / control plane: {run.harness / run.control_plane:.2f}")
+    spent = run.report["time"]
+    print(f"  in the scenarios: {spent}")
+    print(
+        f"  harness / control plane: {spent['harness'] / spent['control_plane']:.2f} in the "
+        f"scenarios, {run.harness / run.control_plane:.2f} in the whole command"
+    )
     print(f"  harness's memory: {run.harness_mib:.0f} MiB")
     print(f"  the operator's figures: {run.report['operator']}", flush=True)
 
@@ -80,7 +85,8 @@ def _show_growth(small: Measured, large: Measured, few: Judged, many: Judged) ->
     print(f"  harness's CPU: {large.harness / small.harness:.1f} times")
     print(f"  harness's memory: {large.harness_mib / small.harness_mib:.1f} times")
     events, time = many.events / few.events, many.seconds / few.seconds
-    print(f"  judging: {time:.1f} times for {events:.1f} times the events")
+    size = many.size / few.size
+    print(f"  judging: {time:.1f} times, for {events:.1f} times the events, {size:.1f} the bytes")
 
 
 def _tally(run: Measured) -> str:

@@ -16,21 +16,23 @@ _SECONDS = 10
 @dataclass(frozen=True)
 class Judged:
     events: int
+    size: int
     gaps: int
     seconds: float
 
 
 def time_judging(report: Path) -> Judged:
-    evidence, events, gaps = evidence_in(report), 0, 0
+    evidence, events, size, gaps = evidence_in(report), 0, 0, 0
     for history in evidence.glob("*.jsonl"):
         with history.open("rb") as lines:
             for line in lines:
                 events += 1
+                size += len(line)
                 gaps += b',"type":"gap",' in line[:80]
     times: list[float] = []
     while sum(times) < _SECONDS:
         times.append(_once(evidence))
-    return Judged(events, gaps, fmean(times))
+    return Judged(events, size, gaps, fmean(times))
 
 
 def _once(evidence: Path) -> float:

@@ -26,7 +26,7 @@ class Measured:
     control_plane: float
     operator: float
     harness: float
-    # The sum of its processes' peaks, whether or not they came at once.
+    # The greatest sum of the peaks of its processes that were alive at once.
     harness_mib: float
     folder: Path
 
@@ -44,20 +44,23 @@ def measure(arguments: Sequence[str], folder: Path) -> Measured:
     output = folder.with_name(f"{folder.name}.log")
     parts: dict[psutil.Process, str] = {}
     cpu: dict[psutil.Process, float] = {}
-    peaks: dict[psutil.Process, float] = {}
+    memory = 0.0
     began, before = time.monotonic(), _children_cpu()
     with output.open("wb") as log:
         run = subprocess.Popen([*argv, f"--report-dir={folder}"], stdout=log, stderr=log)
     root = psutil.Process(run.pid)
     while run.poll() is None:
+        together = 0.0
         for process in _tree(root):
             with suppress(psutil.Error, OSError):
-                # Until it has called exec, a child looks like its parent.
-                if time.time() - process.create_time() < 2 or process not in parts:
+                # Until it has called exec, a child looks like its parent, and has its size.
+                is_new = process not in parts
+                if is_new or time.time() - process.create_time() < 2:
                     parts[process] = _part_of(process)
                 cpu[process] = cpu_seconds(process)
-                if parts[process] == "harness":
-                    peaks[process] = peak_mib(process)
+                if parts[process] == "harness" and not is_new:
+                    together += peak_mib(process)
+        memory = max(memory, together)
         with suppress(subprocess.TimeoutExpired):
             run.wait(_SAMPLE_SECONDS)
     seconds, total = time.monotonic() - began, _children_cpu() - before
@@ -69,7 +72,6 @@ def measure(arguments: Sequence[str], folder: Path) -> Measured:
     )
     # A sandbox that is killed hands on no account of what ran in it.
     harness = max(sampled, total - plane - operator)
-    memory = sum(peak for process, peak in peaks.items() if parts[process] == "harness")
     return Measured(seconds, plane, operator, harness, memory, folder)
 
 
