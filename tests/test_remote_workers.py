@@ -17,6 +17,25 @@ from gpu_conformance.plugin.remote import without_bare_paths
 from gpu_conformance.tools import prefetch
 from support_runs import COMMAND, Ran, command, unshared
 
+# Dealt in turn, so the second host waits. In a bundled suite a signal may fall between scenarios.
+ONE_ENDS_AND_ONE_WAITS = """
+import pathlib, time
+from gpu_conformance.suite import claims, requirements, topology
+
+@requirements("SCHED-001")
+@topology("two-gpus")
+def test_ends(operator, expect):
+    operator.install()
+    expect.eventually("SCHED-001", claims.counts_are_right(), within="startup")
+
+@requirements("SCHED-002")
+@topology("two-gpus")
+def test_waits(operator):
+    operator.install()
+    pathlib.Path("waiting").touch()
+    time.sleep(3600)
+"""
+
 
 def on_three_hosts(*program):
     if not shutil.which("ip"):
@@ -81,17 +100,18 @@ def test_a_host_with_another_chart_gives_no_verdict(tmp_path):
 
 
 def signal_mid_run(tmp_path, whom, number):
-    """Once one scenario's evidence has arrived."""
-    folder = tmp_path / "reports/1"
-    argv = [*on_three_hosts(*COMMAND), "run", "--suite=scheduling", f"--report-dir={folder}"]
+    """Once one scenario's evidence has arrived, and while the other is under way."""
+    folder, waiting = tmp_path / "reports/1", tmp_path / "waiting"
+    (tmp_path / "test_two.py").write_text(ONE_ENDS_AND_ONE_WAITS)
+    argv = [*on_three_hosts(*COMMAND), "run", "test_two.py", f"--report-dir={folder}"]
     with subprocess.Popen(argv, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as hosts:
-        while not list(folder.glob("evidence/*.jsonl")):
+        while not (list(folder.glob("evidence/*.jsonl")) and waiting.exists()):
             assert hosts.poll() is None, hosts.stdout.read()
             time.sleep(0.1)
         os.kill(int((tmp_path / f"{whom}.pid").read_text()), number)
         ran = Ran(output=hosts.stdout.read(), status=hosts.wait(), folder=folder)
     scenarios = json.loads((folder / "report.json").read_text())["scenarios"]
-    return ran, {each["state"] for each in scenarios}
+    return ran, [each["state"] for each in scenarios]
 
 
 @pytest.mark.slow
@@ -99,8 +119,8 @@ def test_an_interrupt_reaches_them_and_their_evidence_still_arrives(tmp_path):
     ran, states = signal_mid_run(tmp_path, "controller", signal.SIGTERM)
 
     assert ran.status == 2, ran.output
-    assert {"played", "interrupted"} <= states
-    assert not ran.having("fail")
+    assert states == ["played", "interrupted"]
+    assert (ran.having("pass"), ran.having("fail")) == ({"SCHED-001"}, set())
 
 
 @pytest.mark.slow
@@ -108,5 +128,5 @@ def test_a_lost_host_ends_the_run_with_the_report_so_far(tmp_path):
     ran, _ = signal_mid_run(tmp_path, "host-2", signal.SIGKILL)
 
     assert "worker gw1 crashed" in ran.output
-    assert set(ran.verdicts.values()) == {"pass", "inconclusive"}
+    assert ran.verdicts == {"SCHED-001": "pass", "SCHED-002": "inconclusive"}
     assert ran.status == 7
