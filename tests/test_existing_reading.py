@@ -87,11 +87,13 @@ def test_what_cannot_be_done_is_an_error_before_any_write(healthy, arguments, ca
 def test_watch_passes_a_sound_upgrade_and_repartition(healthy):
     healthy.patch(NODE, "nvl-1", {"spec": {"unschedulable": True}})
     healthy.configure(driver={"upgradePolicy": {"maxUnavailable": 2}})
-    with healthy.running(
-        "watch",
-    ) as (process, ended):
+    operands = len(healthy.all(POD, "gpu-operator"))
+    with healthy.running("watch") as (process, ended):
         healthy.label("h100-1", {keys.MIG_CONFIG: "all-1g.10gb"})
         healthy.until(lambda: labels_of(healthy.node("h100-1"))["nvidia.com/gpu.count"] == "14")
+        # The status is ready while they are paused, and not while they return. UPG-001 is judged
+        # only in an upgrade that begins at ready.
+        healthy.until(lambda: len(healthy.all(POD, "gpu-operator")) == operands)
         healthy.until(healthy.is_ready)
         upgrade(healthy, "590.1")
         healthy.until(lambda: str(healthy.all(POD)).count("driver-stand-in:580") == 0)
