@@ -7,12 +7,14 @@ import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import replace
+from http import HTTPStatus
 
 import yaml
 
 from gpu_conformance.cluster.embedded import Embedded
 from gpu_conformance.cluster.topology import load_topology
 from gpu_conformance.dialects.nvidia import keys
+from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.connection import Connection
 from gpu_conformance.kube.discovery import discover
 from gpu_conformance.kube.kinds import CRD, NODE, POD, SERVICE_ACCOUNT, Kind
@@ -139,6 +141,23 @@ class Site:
 
     def configure(self, **spec):
         self.patch(keys.POLICY, "cluster-policy", {"spec": spec})
+
+    def configure_at_ready(self, **spec):
+        """Writes only onto the version of the policy that it saw ready."""
+
+        def written():
+            [policy] = self.all(keys.POLICY)
+            if dig(policy, "status", "state") != "ready":
+                return False
+            seen = {"resourceVersion": policy["metadata"]["resourceVersion"]}
+            try:
+                return self.patch(keys.POLICY, name_of(policy), {"metadata": seen, "spec": spec})
+            except ApiError as error:
+                if error.status != HTTPStatus.CONFLICT:
+                    raise
+                return False
+
+        self.until(written)
 
     def is_ready(self):
         [policy], pods = self.all(keys.POLICY), self.all(POD, "gpu-operator")

@@ -91,11 +91,11 @@ def test_watch_passes_a_sound_upgrade_and_repartition(healthy):
     with healthy.running("watch") as (process, ended):
         healthy.label("h100-1", {keys.MIG_CONFIG: "all-1g.10gb"})
         healthy.until(lambda: labels_of(healthy.node("h100-1"))["nvidia.com/gpu.count"] == "14")
-        # The status is ready while they are paused, and not while they return. UPG-001 is judged
-        # only in an upgrade that begins at ready.
+        # The status is ready while the operands are paused, and not while they return.
         healthy.until(lambda: len(healthy.all(POD, "gpu-operator")) == operands)
         healthy.until(healthy.is_ready)
-        upgrade(healthy, "590.1")
+        # UPG-001 is judged only in an upgrade that begins at ready.
+        healthy.configure_at_ready(driver={"version": "590.1"})
         healthy.until(lambda: str(healthy.all(POD)).count("driver-stand-in:580") == 0)
         healthy.until(healthy.is_ready)
         process.terminate()
