@@ -117,7 +117,7 @@ def test_an_operator_that_lands_on_a_simulated_node_is_inconclusive(tmp_path, fo
         "python_path": [str(bundled("operator"))],
         "kind": {"pin": ["unread"]},
     }
-    del target["defects"]
+    del target["defects"], target["older"]
     (tmp_path / "unpinned.yaml").write_text(json.dumps(target))
     options = ("--target=unpinned.yaml", f"--operator-image={foreign_image}")
 
