@@ -1,5 +1,5 @@
 # pip wheel --wheel-dir wheels .
-# docker build --file ci/in-cluster/Dockerfile --tag gpu-conformance/harness:0.2.0 wheels
+# docker build --file ci/in-cluster/Dockerfile --tag gpu-conformance/harness:0.3.0 wheels
 ARG BASE_IMAGE=python:3.11-slim
 FROM ${BASE_IMAGE}
 COPY . /wheels

@@ -22,7 +22,7 @@ spec:
           containers:
             - name: gpu-conformance
               # Build it from the Dockerfile beside this file, and name your copy here.
-              image: gpu-conformance/harness:0.2.0
+              image: gpu-conformance/harness:0.3.0
               args: [run, --backend=existing, --in-cluster]
               workingDir: /tmp
               env:
