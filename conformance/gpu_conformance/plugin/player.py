@@ -32,7 +32,7 @@ class Player:
     @cached_property
     def _stage(self) -> Stage:
         run = self._run
-        stage = Stage(run.backend, run.target, run.evidence, run.time_scale, run.keeps_invariants)
+        stage = Stage(run.backend, run.target, run.evidence, run.time_scale)
         run.config.add_cleanup(stage.close)
         return stage
 

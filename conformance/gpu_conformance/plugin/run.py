@@ -23,8 +23,6 @@ class Run:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.time_scale: float = config.option.timeout_scale or 1.0
-        # Set once the scenarios are chosen.
-        self.keeps_invariants = False
         self.is_remote = CHANNEL_INPUT in getattr(config, "workerinput", {})
         # Why some evidence, or some form of the report, could not be written.
         self.losses: set[str] = set()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from gpu_conformance.checks.catalogue import FAMILY_SUITES, Requirement, catalogue
+from gpu_conformance.checks.catalogue import Requirement, catalogue
 from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.cluster.topology import Topology, load_topology
 from gpu_conformance.errors import InputError
@@ -53,12 +53,6 @@ class Selection:
             raise pytest.UsageError(
                 "--nodes plays suites/test_scale.py, which this selection leaves out"
             )
-        chosen = (item.stash[SCENARIO] for item in items if SCENARIO in item.stash)
-        self._run.keeps_invariants = any(
-            each.suite in FAMILY_SUITES and each.id in catalogue()
-            for scenario in chosen
-            for each in scenario.requirements.values()
-        )
         if not self._option.collectonly:
             try:
                 self._write_plan(scenarios, items)
