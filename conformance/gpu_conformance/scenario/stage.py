@@ -17,15 +17,7 @@ from gpu_conformance.target.prepared import Target
 
 
 class Stage:
-    def __init__(
-        self,
-        backend: Backend,
-        target: Target,
-        evidence: Path,
-        time_scale: float,
-        keeps_invariants: bool = False,
-    ) -> None:
-        self.keeps_invariants = keeps_invariants and SIMULATED_NODES in backend.capabilities
+    def __init__(self, backend: Backend, target: Target, evidence: Path, time_scale: float) -> None:
         self.backend = backend
         self.target = target
         self.evidence = evidence
@@ -140,7 +132,7 @@ class Performance:
             # Also when blocked: what was broken before that is still broken.
             if self._scene:
                 self._scene.finish()
-                if self._stage.keeps_invariants:
+                if SIMULATED_NODES in self._stage.backend.capabilities:
                     invariants.record(self._scene)
         except HarnessError as failure:
             return self._stage.diagnose(failure)
