@@ -18,6 +18,8 @@ from gpu_conformance.node.machine import MachineState, machine_patch, machine_re
 from gpu_conformance.node.nvml import ReadOnlyGpus
 
 _CAPACITY = {"cpu": "64", "memory": "512Gi", "pods": "110", "ephemeral-storage": "1Ti"}
+# Every kubelet sets it, so operators take for granted that a node has annotations.
+_ANNOTATIONS = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
 
 
 class HostFiles(UserDict[str, str]):
@@ -102,7 +104,7 @@ class Machine:
             **self.state.joining_labels(),
         }
         node = {
-            "metadata": {"name": self.name, "labels": labels},
+            "metadata": {"name": self.name, "labels": labels, "annotations": _ANNOTATIONS},
             "spec": {"taints": self.state.taints},
             "status": {"capacity": _CAPACITY, "allocatable": _CAPACITY, **self._health(True)},
         }
