@@ -6,13 +6,14 @@ import pytest
 
 from gpu_conformance.checks.catalogue import catalogue
 from gpu_conformance.checks.claims.hardware import inventory_note
+from gpu_conformance.checks.claims.invariants import INVARIANTS, PHASE
 from gpu_conformance.cli.certify import certify
 from gpu_conformance.cli.verify import verify
 from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import Entry, History
 from gpu_conformance.report.certification import bundle, release, verification
 from gpu_conformance.report.certification.certificate import assess
-from gpu_conformance.report.certification.release import CORE, Release
+from gpu_conformance.report.certification.release import CORE, KnownInvariant, Release
 from gpu_conformance.report.certification.verification import verify_bundle
 from gpu_conformance.report.facts import harness_version
 from support_reports import DATA, INVALID_PROFILE, RENDERING, UPGRADE, Stored
@@ -203,6 +204,43 @@ def test_one_dropped_expectation_is_found(passing, tmp_path, checker, with_a_twi
     found = problems(forge(passing), tmp_path)
     assert f"{UPGRADE} lacks an expectation" in found
     assert checker in found
+
+
+def test_each_release_keeps_its_own_invariants():
+    six = ["CRASH-001", "RBAC-001", "RBAC-002", "OWN-001", "LOAD-001", "DISR-001"]
+
+    assert list(Release.named("0.1.0").invariants) == []
+    assert list(Release.named("0.2.0").invariants) == six
+    assert list(PRESENT.invariants) == list(INVARIANTS)
+
+
+@pytest.mark.parametrize(
+    ("pinned", "lacking"),
+    [
+        ({"RBAC-002": []}, None),
+        ({"RBAC-002": [], "RBAC-001": ["kind"]}, None),
+        ({"RBAC-002": [], "RBAC-001": ["embedded"]}, "RBAC-001"),
+    ],
+)
+def test_only_the_invariants_of_the_bundles_release_are_demanded(passing, pinned, lacking):
+    def record_one(entries):
+        last = next(each for each in reversed(entries) if each["type"] == "expect")
+        one = {"requirement": "RBAC-002", "checker": "no_event_is_denied", "arguments": {}}
+        for type_, data in (
+            ("note", {"name": PHASE, "value": "present"}),
+            ("expect", last["data"] | one | {"mode": "throughout", "hold": 0}),
+        ):
+            entries.append(entries[-1] | {"n": len(entries), "type": type_, "data": data})
+
+    passing.edit_entries(UPGRADE, record_one)
+    invariants = {
+        id_: KnownInvariant(checker=INVARIANTS[id_].checker, backends=backends)
+        for id_, backends in pinned.items()
+    }
+
+    certificate = assess(passing.write(), EARLIER.model_copy(update={"invariants": invariants}))
+
+    assert certificate.reasons == [f"{UPGRADE} lacks the invariants {lacking}"] * bool(lacking)
 
 
 def test_a_scenario_dropped_from_evidence_plan_and_report_is_found(passing, tmp_path):

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from gpu_conformance.checks.catalogue import catalogue
+from gpu_conformance.checks.claims.invariants import INVARIANTS
 from gpu_conformance.checks.plan import PlannedScenario
 from gpu_conformance.cli import catalogue as catalogue_page
 from gpu_conformance.cli.run import play
@@ -27,6 +28,7 @@ from gpu_conformance.plugin.selection import SCENARIO
 from gpu_conformance.report.certification import grades
 from gpu_conformance.report.certification.release import (
     FOLDER,
+    KnownInvariant,
     KnownRequirement,
     KnownScenario,
     Release,
@@ -82,7 +84,12 @@ def present_release() -> tuple[Release, dict[str, str]]:
         for each in catalogue().values()
         if each.level == "MUST"
     }
-    return Release(requirements=requirements, scenarios=scenarios), collector.tests
+    invariants = {
+        id_: KnownInvariant(checker=claim.checker, backends=["embedded"])
+        for id_, claim in INVARIANTS.items()
+    }
+    release = Release(requirements=requirements, invariants=invariants, scenarios=scenarios)
+    return release, collector.tests
 
 
 def unlearnt(release: Release, tests: dict[str, str]) -> list[str]:
@@ -120,7 +127,7 @@ def _learn(release: Release, names: list[str], report: Path) -> None:
         history = read_history(path) if path.exists() else None
         if history and [end.data for end in history.of_type("end")] == [{"trouble": None}]:
             known = release.scenarios[name]
-            # Whether it keeps the invariants that it does not serve depends on the run.
+            # The invariants that it does not serve are listed once, for the whole release.
             known.expectations = {
                 key: count
                 for key, count in expectations_to_demand(history).items()

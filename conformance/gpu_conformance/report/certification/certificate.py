@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
-from gpu_conformance.checks.claims.invariants import INVARIANTS, unkept
+from gpu_conformance.checks.claims.invariants import PHASE
 from gpu_conformance.checks.plan import Plan
+from gpu_conformance.history.entries import History
 from gpu_conformance.history.files import read_history
 from gpu_conformance.report import wording
 from gpu_conformance.report.certification.release import CORE, Release
@@ -91,9 +92,12 @@ def omissions(outcome: Outcome, release: Release) -> Iterator[str]:
         for case in result.cases
         if case.verdict == "pass"
     }
-    keeps_invariants = any(
-        result.id in INVARIANTS for result in outcome.results if result.column != "skip"
-    )
+    recorded = {r.id for r in outcome.results if any(case.expectations for case in r.cases)}
+    invariants = {
+        id_: each.checker
+        for id_, each in release.invariants.items()
+        if id_ in recorded or outcome.report.run.backend in each.backends
+    }
     for planned in Plan.read(outcome.evidence).scenarios:
         if (known := release.scenarios.get(planned.name)) is None:
             continue
@@ -101,11 +105,18 @@ def omissions(outcome: Outcome, release: Release) -> Iterator[str]:
             yield f"the plan leaves {some(dropped)} out of {planned.name}"
         if any((id_, planned.name) in passed for id_ in known.requirements):
             history = read_history(planned.path(outcome.evidence))
-            if keeps_invariants and (dropped := unkept(history)):
+            if dropped := _unrecorded(invariants, history):
                 yield f"{planned.name} lacks the invariants {some(dropped)}"
             for key in known.missing_from(history):
                 if (key.partition(" ")[0], planned.name) in passed:
                     yield f"{planned.name} lacks an expectation: {key}"
+
+
+def _unrecorded(invariants: dict[str, str], history: History) -> list[str]:
+    if not any(note.data["name"] == PHASE for note in history.of_type("note")):
+        return []
+    found = {(each.requirement, each.checker) for each in history.expectations()}
+    return [id_ for id_, checker in invariants.items() if (id_, checker) not in found]
 
 
 def _unfit(report: Report) -> Iterator[str]:

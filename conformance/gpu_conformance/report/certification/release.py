@@ -34,6 +34,23 @@ class KnownRequirement(BaseModel):
     grades: list[Grade]
 
 
+class KnownInvariant(BaseModel):
+    checker: str
+    # Every run on one of these records it. Any other run records it in all scenarios or in none.
+    backends: list[str] = []
+
+
+# The file of 0.2.0 was released before such files listed their invariants.
+_INVARIANTS_OF_0_2_0 = {
+    "CRASH-001": KnownInvariant(checker="never_crashes"),
+    "RBAC-001": KnownInvariant(checker="no_request_is_denied"),
+    "RBAC-002": KnownInvariant(checker="no_event_is_denied"),
+    "OWN-001": KnownInvariant(checker="writes_only_its_own"),
+    "LOAD-001": KnownInvariant(checker="rests_once_settled"),
+    "DISR-001": KnownInvariant(checker="evicts_only_for_need"),
+}
+
+
 class KnownScenario(BaseModel):
     requirements: list[str]
     # It is played only for a target that declares them all.
@@ -57,6 +74,8 @@ class Release(BaseModel):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     # The MUST requirements.
     requirements: dict[str, KnownRequirement] = {}
+    # What each scenario that installs an operator records beside its own expectations.
+    invariants: dict[str, KnownInvariant] = {}
     scenarios: dict[str, KnownScenario] = {}
 
     @classmethod
@@ -67,7 +86,10 @@ class Release(BaseModel):
                 f"this harness knows the suites of {', '.join(files)}, and not those of "
                 f"{version}: upgrade gpu-operator-conformance"
             )
-        return cls.model_validate_json(files[version].read_bytes())
+        release = cls.model_validate_json(files[version].read_bytes())
+        if version == "0.2.0":
+            release.invariants = dict(_INVARIANTS_OF_0_2_0)
+        return release
 
     def profiles(self) -> list[str]:
         return list(dict.fromkeys([CORE, *(each.profile for each in self.requirements.values())]))
