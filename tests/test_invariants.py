@@ -157,7 +157,6 @@ def test_a_broken_invariant_leaves_the_scenarios_own_verdict_alone(trouble, own)
         "SCHED-001": own,
         "RBAC-002": "fail",
     }
-    assert invariants.unkept(life.history) == [id_ for id_ in INVARIANTS if id_ != "RBAC-002"]
 
 
 def test_a_recovered_panic_is_told_by_its_cause_and_its_place():

@@ -10,7 +10,7 @@ from gpu_conformance.checks.claim import NotArisen, Problem, Span, State, about_
 from gpu_conformance.checks.claims.placement import missing_pods
 from gpu_conformance.checks.clock import SLOWEST_ROUND, HealthyClock
 from gpu_conformance.dialects.base import DRIVER, WORKLOAD_LABELS
-from gpu_conformance.history.entries import Entry, History
+from gpu_conformance.history.entries import Entry
 from gpu_conformance.history.world import describe_request
 from gpu_conformance.kube.kinds import CONFIG_MAP, DAEMON_SET, NODE, POD
 from gpu_conformance.kube.objects import (
@@ -174,14 +174,6 @@ INVARIANTS = {
     "LOAD-001": rests_once_settled(),
     "DISR-001": evicts_only_for_need(),
 }
-
-
-def unkept(history: History) -> list[str]:
-    """The invariants that are not on record, although the scenario installed an operator."""
-    if not any(note.data["name"] == PHASE for note in history.of_type("note")):
-        return []
-    kept = {(each.requirement, each.checker) for each in history.expectations()}
-    return [id_ for id_, claim in INVARIANTS.items() if (id_, claim.checker) not in kept]
 
 
 def _setting(span: Span) -> Obj:
