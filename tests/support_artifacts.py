@@ -68,7 +68,7 @@ def docker_archive(*layers, architecture=None):
     )
 
 
-def oci_archive(*layers):
+def oci_archive(*layers, compression="gzip", compress=gzip.compress):
     """An index of two platforms. The other platform's image holds only the file `foreign`."""
     blobs = {}
 
@@ -82,7 +82,7 @@ def oci_archive(*layers):
             "schemaVersion": 2,
             "mediaType": f"{OCI}.manifest.v1+json",
             "config": stored("config.v1+json", config(layers, architecture)),
-            "layers": [stored("layer.v1.tar+gzip", gzip.compress(each)) for each in layers],
+            "layers": [stored(f"layer.v1.tar+{compression}", compress(each)) for each in layers],
         }
         platform = {"os": "linux", "architecture": architecture}
         return stored("manifest.v1+json", manifest, platform=platform)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gpu_conformance.errors import InputError
+from gpu_conformance.target.image_layers import zstd
 from gpu_conformance.target.images import Image, resolve_image
 from support_artifacts import (
     config,
@@ -43,13 +44,30 @@ def outside(tmp_path):
     assert (tmp_path / "outside/kept").stat().st_nlink == 1
 
 
-@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+@pytest.mark.parametrize("compress", [bytes, gzip.compress, zstd.compress])
 @pytest.mark.parametrize("form", [docker_archive, oci_archive])
 def test_every_form_of_archive_gives_the_same_image(resolve, form, compress):
     image = resolve(compress(form(LAYER)))
     settings = ({"A": "b=c"}, ("/app",), ("-v",), "/work")
     assert image == Image(image.reference, image.rootfs, digest(config([LAYER])), *settings)
     assert files(image.rootfs) == {"app": b"one"}
+
+
+def in_frames(data):
+    """As pzstd writes it: several frames, with a skippable one before each."""
+    skippable = b"\x50\x2a\x4d\x18\x04\0\0\0size"
+    return b"".join(skippable + zstd.compress(part) for part in (data[:700], data[700:]))
+
+
+@pytest.mark.parametrize("compress", [zstd.compress, in_frames])
+def test_zstd_layers_read_like_their_gzip_twins(resolve, compress):
+    layers = (LAYER, tar(entry(".wh.app"), entry("lib", b"two")))
+
+    image = resolve(oci_archive(*layers, compression="zstd", compress=compress))
+    twin = resolve(oci_archive(*layers))
+
+    assert image.rootfs != twin.rootfs
+    assert (image.digest, files(image.rootfs)) == (twin.digest, {"lib": b"two"})
 
 
 def test_upper_layers_replace_and_hide_only_lower_ones(resolve):
@@ -119,6 +137,8 @@ def test_entries_that_reach_outside_are_refused(resolve, outside):
     [
         (b"text", "not a tar archive"),
         (gzip.compress(docker_archive(LAYER))[:-20], "damaged"),
+        (zstd.compress(docker_archive(LAYER))[:-20], "damaged"),
+        (oci_archive(LAYER, compress=lambda data: zstd.compress(data)[:4] + data), "damaged"),
         (docker_archive(LAYER).replace(b"one\0", b"two\0"), "another hash"),
         (LAYER, "docker save"),
         (tar(entry("manifest.json", b"[{}]")), "malformed"),

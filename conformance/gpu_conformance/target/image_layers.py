@@ -6,6 +6,7 @@ import hashlib
 import lzma
 import os
 import shutil
+import sys
 import tarfile
 import zlib
 from collections.abc import Callable
@@ -14,16 +15,31 @@ from typing import IO, Any, cast
 
 from gpu_conformance.errors import InputError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 _WHITEOUT = ".wh."
 _OPAQUE = ".wh..wh..opq"
 _MAX_LINKS = 40
-_ZSTD = b"\x28\xb5\x2f\xfd"
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+    # A zstd stream may begin with a skippable frame, as those of pzstd do.
+    **{(0x184D2A50 + n).to_bytes(4, "little"): zstd.open for n in range(16)},
 }
-_DAMAGE = (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, ValueError)
+_DAMAGE = (
+    tarfile.TarError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    gzip.BadGzipFile,
+    zstd.ZstdError,
+    ValueError,
+)
 
 
 class BadArchive(InputError):
@@ -71,8 +87,6 @@ def inside(root: Path, name: str | PurePosixPath) -> Path:
 def _decompressed(archive: Path) -> IO[bytes]:
     with archive.open("rb") as file:
         head = file.read(8)
-    if head.startswith(_ZSTD):
-        raise BadArchive("it is compressed with zstd. Use gzip, or unpack it and name the folder")
     opener = next((each for magic, each in _OPENERS.items() if head.startswith(magic)), open)
     return cast(IO[bytes], opener(archive, "rb"))
 
