@@ -15,7 +15,6 @@ from gpu_conformance.paths import bundled
 from gpu_conformance.sim.config import RealNodes
 from gpu_conformance.sim.real_node import check_image_is_there
 from gpu_conformance.target.docker_images import write_context
-from gpu_conformance.target.on_kind import pin_values
 from gpu_conformance.tools import KUBERNETES_VERSIONS
 from gpu_conformance.tools.docker import full_name
 from support_runs import run
@@ -48,19 +47,6 @@ def test_every_version_of_the_embedded_backend_has_a_node_image():
 def test_an_unpinned_version_is_refused_with_the_choices(version):
     with pytest.raises(InputError, match=r"1\.34\.3.*--kind-image"):
         prerequisites.node_image(version)
-
-
-def test_the_pin_keeps_the_users_tolerations():
-    own = {"key": "team", "operator": "Exists"}
-
-    pin = pin_values(["operator", "hooks.crds"], {"operator": {"tolerations": [own]}})
-
-    ours = {"key": "gpu-conformance/system", "operator": "Exists"}
-    selector = {"gpu-conformance/system": "real"}
-    assert pin == {
-        "operator": {"nodeSelector": selector, "tolerations": [own, ours]},
-        "hooks": {"crds": {"nodeSelector": selector, "tolerations": [ours]}},
-    }
 
 
 def test_the_build_context_holds_all_that_the_programs_import(tmp_path):

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from gpu_conformance.cluster.topology import load_topology
 from gpu_conformance.errors import InputError
-from gpu_conformance.userfiles import FileModel, load, load_values
+from gpu_conformance.userfiles import FileModel, load, read_values
 
 
 class Pool(FileModel):
@@ -86,7 +86,6 @@ def test_a_number_may_be_quoted(saved):
 
 def test_an_empty_file_or_section_has_the_defaults(saved):
     assert load(saved("pools:\n  # - os: a\nvalues:\n"), Site) == load(saved(""), Site) == Site()
-    assert load_values(saved("# nothing\n")) == {}
 
 
 @pytest.mark.parametrize(
@@ -112,9 +111,8 @@ def test_an_empty_file_or_section_has_the_defaults(saved):
         ("useTag: true", True),
     ],
 )
-def test_helm_values_keep_their_meaning_and_versions_their_digits(saved, line, value):
+def test_values_in_a_target_file_keep_their_meaning_and_versions_their_digits(saved, line, value):
     expected = json.dumps({line.split(":")[0]: value})
-    assert json.dumps(load_values(saved(line))) == expected
     assert json.dumps(load(saved(f"values:\n  {line}"), Site).values) == expected
 
 
@@ -127,8 +125,8 @@ def test_a_merged_key_may_be_overridden(saved):
 @given(st.dictionaries(st.text(max_size=9), st.lists(st.text() | st.booleans() | st.none())))
 def test_json_is_read_as_json(tmp_path_factory, values):
     path = tmp_path_factory.getbasetemp() / "values.json"
-    path.write_text(json.dumps(values, indent="\t"))
-    assert load_values(path) == values
+    path.write_text(json.dumps({"values": values}, indent="\t"))
+    assert load(path, Site).values == values
 
 
 @pytest.mark.parametrize(
@@ -190,7 +188,7 @@ def test_what_is_no_readable_file_is_refused(saved, tmp_path):
 
 def test_values_must_be_a_mapping(saved):
     with pytest.raises(InputError, match=r":1: expected `key: value` lines, found 'a=b'"):
-        load_values(saved("a=b"))
+        read_values(saved("a=b"))
 
 
 def test_a_name_that_kubernetes_would_refuse_is_explained_without_a_pattern(tmp_path):

@@ -2,7 +2,7 @@
 
 from gpu_conformance.kube.discovery import discover
 from gpu_conformance.kube.kinds import CRD, SERVICE_ACCOUNT
-from gpu_conformance.kube.objects import Obj, annotations_of, dig, key_of, merged, name_of
+from gpu_conformance.kube.objects import Obj, annotations_of, dig, key_of, name_of
 from gpu_conformance.scenario.scene import Blocked, Scene
 from gpu_conformance.target.helm import parse_manifest
 from gpu_conformance.target.routes import ROUTES, Route
@@ -25,7 +25,7 @@ class Chart:
         scene, target = self._scene, self._target
         name = f"rendering with {'optional parts' if optional_parts else 'default values'}"
         scene.act(f"helm template --namespace {NAMESPACE}: {name}")
-        values = merged(target.values, target.file.optional_values if optional_parts else {})
+        values = target.file.optional_values if optional_parts else {}
         flags = ("--include-crds", f"--kube-version={self._kubernetes}")
         try:
             objects = parse_manifest(target.helm.template(NAMESPACE, values, *flags))
@@ -50,9 +50,7 @@ class Chart:
         scene.conduct.enter("present")
         refusal = None
         try:
-            ROUTES[route](
-                target.helm, scene.backend.kubeconfig, NAMESPACE, target.values, self._kubernetes
-            )
+            ROUTES[route](target.helm, scene.backend.kubeconfig, NAMESPACE, self._kubernetes)
         except CommandFailed as failure:
             scene.check_cluster()
             if failure.timed_out or not failure.output:

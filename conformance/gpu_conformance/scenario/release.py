@@ -34,7 +34,7 @@ class Release:
         """`values` go on top of the user's and the settings'."""
         self._scene.act(INSTALL)
         self._scene.conduct.enter("present")
-        self._install(self._target.helm, self._target.values, settings, values or {})
+        self._install(self._target.helm, settings, values or {})
 
     def install_older(self, **settings: Any) -> None:
         older = self._target.older
@@ -43,13 +43,13 @@ class Release:
         image = f", {older.image.digest}" if older.image else ""
         self._scene.act(f"helm install of {older.chart.reference}, {older.chart.digest}{image}")
         self._scene.conduct.enter("older")
-        self._install(older.helm, older.values, settings, {})
+        self._install(older.helm, settings, {})
 
     def upgrade(self, **settings: Any) -> str:
         """To the chart under test, with these settings changed. Returns the name of its note."""
         scene = self._scene
         self.settings = replace(self.settings, **settings)
-        values = merged(self._target.values, scene.dialect.values(self.settings))
+        values = scene.dialect.values(self.settings)
         scene.act("helm upgrade" + "".join(f", {key}={value}" for key, value in settings.items()))
         where = (scene.backend.kubeconfig, self._namespace)
         refusals = []
@@ -100,11 +100,11 @@ class Release:
             scene.run(scene.api.create(CONFIG_MAP, metadata | {"data": {"file": "text"}}))
             scene.run(scene.api.create(SECRET, metadata))
 
-    def _install(self, helm: Helm, users: Obj, settings: Obj, on_top: Obj) -> None:
+    def _install(self, helm: Helm, settings: Obj, on_top: Obj) -> None:
         scene = self._scene
         old_version = self._target.file.driver_versions[0]
         self.settings = Settings(**{"driver_version": old_version, **settings})
-        values = merged(users, scene.dialect.values(self.settings), on_top)
+        values = merged(scene.dialect.values(self.settings), on_top)
         try:
             helm.install(scene.backend.kubeconfig, self._namespace, values, *_QUICKLY)
         except CommandFailed as failure:

@@ -1,15 +1,18 @@
 """Running helm on the target's chart, apart from the user's own helm and kube settings."""
 
+import base64
 import json
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import yaml
 
 from gpu_conformance.kube.objects import Obj
+from gpu_conformance.target.values import Values
 from gpu_conformance.tools import program
-from gpu_conformance.tools.commands import local_env, run
+from gpu_conformance.tools.commands import CommandFailed, local_env, run
 
 
 class _ManifestLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -28,11 +31,17 @@ def parse_manifest(text: str) -> list[Obj]:
     return objects
 
 
+@dataclass(frozen=True)
 class Helm:
-    def __init__(self, chart: Path, release: str, scratch: Path) -> None:
-        self.chart = chart
-        self.release = release
-        self.scratch = scratch
+    """Every command gets `values`. What a method takes as `on_top` is laid over them."""
+
+    chart: Path
+    release: str
+    scratch: Path
+    values: Values = field(default=Values(), repr=False)
+
+    def overlaid(self, layer: Obj) -> "Helm":
+        return replace(self, values=self.values.overlaid(layer))
 
     def env(self, kubeconfig: Path | None = None) -> dict[str, str]:
         return local_env(
@@ -44,14 +53,14 @@ class Helm:
             },
         )
 
-    def template(self, namespace: str, values: Obj, *flags: str) -> str:
-        return self._run("template", namespace, values, flags)
+    def template(self, namespace: str, on_top: Obj, *flags: str) -> str:
+        return self._run("template", namespace, on_top, flags)
 
-    def install(self, kubeconfig: Path, namespace: str, values: Obj, *flags: str) -> None:
-        self._run("install", namespace, values, flags, kubeconfig)
+    def install(self, kubeconfig: Path, namespace: str, on_top: Obj, *flags: str) -> None:
+        self._run("install", namespace, on_top, flags, kubeconfig)
 
-    def upgrade(self, kubeconfig: Path, namespace: str, values: Obj, *flags: str) -> None:
-        self._run("upgrade", namespace, values, flags, kubeconfig)
+    def upgrade(self, kubeconfig: Path, namespace: str, on_top: Obj, *flags: str) -> None:
+        self._run("upgrade", namespace, on_top, flags, kubeconfig)
 
     def uninstall(self, kubeconfig: Path, namespace: str, *flags: str) -> None:
         argv = [program("helm"), "uninstall", self.release, "--namespace", namespace, *flags]
@@ -62,28 +71,35 @@ class Helm:
         file = self.chart / "values.yaml"
         return dict((file.exists() and yaml.load(file.read_bytes(), _ManifestLoader)) or {})
 
-    def with_settings(self, values: Obj, settings: Sequence[str]) -> Obj:
-        """Applies `--set` arguments, by having helm print the values of a chart that has none."""
+    def merged_values(self) -> Obj:
+        """What helm makes of `values`, as plain data. A chart with no defaults prints them."""
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             chart = Path(folder)
             (chart / "templates").mkdir()
             (chart / "Chart.yaml").write_text("apiVersion: v2\nname: echo\nversion: 1.0.0\n")
-            (chart / "templates/values.yaml").write_text("json: {{ toJson .Values | quote }}\n")
-            flags = [f"--set={setting}" for setting in settings]
-            printed = Helm(chart, "echo", self.scratch).template("default", values, *flags)
-        return dict(json.loads(parse_manifest(printed)[0]["json"]))
+            (chart / "templates/values.yaml").write_text("json: {{ toJson .Values | b64enc }}\n")
+            printed = replace(self, chart=chart).template("default", {})
+        return dict(json.loads(base64.b64decode(parse_manifest(printed)[0]["json"])))
 
     def _run(
         self,
         verb: str,
         namespace: str,
-        values: Obj,
+        on_top: Obj,
         flags: Sequence[str],
         kubeconfig: Path | None = None,
     ) -> str:
-        argv = [program("helm"), verb, self.release, self.chart, "--namespace", namespace]
-        return run(
-            [*map(str, argv), "--values=-", *flags],
-            env=self.env(kubeconfig),
-            input=json.dumps(values),
-        )
+        values = self.values.overlaid(on_top)
+        argv = [program("helm"), verb, self.release, self.chart, "--namespace", namespace, *flags]
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            copies = values.write_files(Path(folder))
+            # Helm reads this option as a line of CSV, and a path may have a comma.
+            argv += ['--values="{}"'.format(str(copy).replace('"', '""')) for copy in copies]
+            try:
+                return run([*map(str, argv), *values.set_flags()], env=self.env(kubeconfig))
+            except CommandFailed as failure:
+                message, output = str(failure), failure.output
+                for copy, file in zip(copies, values.files, strict=True):
+                    message = message.replace(str(copy), file.name)
+                    output = output.replace(str(copy), file.name)
+                raise CommandFailed(message, output, failure.timed_out) from None

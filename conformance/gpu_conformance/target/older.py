@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from gpu_conformance.errors import InputError
-from gpu_conformance.kube.objects import Obj, merged
 from gpu_conformance.sim.config import Programs
 from gpu_conformance.sim.sandbox import check_sandbox
 from gpu_conformance.target import programs
@@ -21,20 +20,18 @@ class OlderRelease:
         target: TargetFile,
         chart: Chart,
         helm: Helm,
-        values: Obj,
         newer_image_name: str,
         image_reference: str | None,
         is_the_same_chart: bool,
     ) -> None:
         self.chart = chart
-        self.helm = helm
         self.image: Image | None = None
         self._image_reference = image_reference
         # Simulated nodes tell the two operators apart by their images' names.
-        renamed = merged(values, target.older.rename)
-        for self.values in (renamed,) if is_the_same_chart else (values, renamed):
+        renamed = helm.overlaid(target.older.rename)
+        for self.helm in (renamed,) if is_the_same_chart else (helm, renamed):
             try:
-                self.image_name = operator_image_name(target, render(helm, target, self.values))
+                self.image_name = operator_image_name(target, render(self.helm, target))
             except CommandFailed as failure:
                 raise InputError(f"cannot render {chart.reference}: {failure}") from failure
             if self.image_name != newer_image_name:

@@ -1,5 +1,6 @@
 """Making a target ready for kind: pinned to a real node, with its image in Docker."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from gpu_conformance.cluster.kind.cargo import Cargo
 from gpu_conformance.cluster.kind.config import PLACEMENT
 from gpu_conformance.errors import InputError
 from gpu_conformance.kube.objects import Obj, dig, merged
+from gpu_conformance.kube.schemas import nested
 from gpu_conformance.target import docker_images, programs
 from gpu_conformance.target.images import Image, looks_like_a_path, resolve_image
 from gpu_conformance.target.prepared import Target
@@ -20,8 +22,7 @@ def prepare_for_kind(target: Target, base_image: str) -> Cargo:
             f"the chart names its image by digest ({target.image_name}), and kind can give an "
             "image only a tag: choose one with --set, and name the image with --operator-image"
         )
-    pin = pin_values(target.file.kind.pin, target.values)
-    target.values = merged(target.values, pin)
+    pin = pin_operator(target)
     simulated = target.programs_without_image()
     if target.runs_in_image():
         source = target.options.operator_image or target.image_name
@@ -42,15 +43,25 @@ def prepare_for_kind(target: Target, base_image: str) -> Cargo:
     )
 
 
-def pin_values(paths: list[str], values: Obj) -> Obj:
-    """A list replaces a list, so the user's own tolerations are repeated."""
+def pin_operator(target: Target) -> Obj:
+    """Places the operator on the real node. Returns the values that this changes."""
+    values = target.helm.values
     pin: Obj = {}
-    for keys in (path.split(".") for path in paths):
-        own = dig(values, *keys, "tolerations", default=[])
-        layer: Obj = {**PLACEMENT, "tolerations": [*own, *PLACEMENT["tolerations"]]}
-        for key in reversed(keys):
-            layer = {key: layer}
-        pin = merged(pin, layer)
+    for path in dict.fromkeys(target.file.kind.pin):
+        own = dig(target.values, *path.split("."), "tolerations", default=[])
+        # A file could only replace the user's own tolerations, but `--set` can add to them.
+        layer = {"nodeSelector": PLACEMENT["nodeSelector"]} | ({} if own else {"tolerations": []})
+        key = f"{path}.tolerations".removeprefix(".")
+        values = values.overlaid(nested(path, layer)).with_settings(
+            *(
+                f"{key}[{index}].{name}={value}"
+                for index, toleration in enumerate(PLACEMENT["tolerations"], len(own))
+                for name, value in toleration.items()
+            )
+        )
+        placement = PLACEMENT | {"tolerations": [*own, *PLACEMENT["tolerations"]]}
+        pin = merged(pin, nested(path, placement))
+    target.helm, target.values = replace(target.helm, values=values), merged(target.values, pin)
     return pin
 
 

@@ -1,7 +1,7 @@
 """A target made ready to install: chart fetched, values merged, defects planted, image pulled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpu_conformance.dialects import dialect_named
@@ -19,8 +19,9 @@ from gpu_conformance.target.helm import Helm
 from gpu_conformance.target.images import Image, resolve_image
 from gpu_conformance.target.older import OlderRelease
 from gpu_conformance.target.rendering import operator_image_name, render
+from gpu_conformance.target.values import Values, ValuesFile
 from gpu_conformance.tools.commands import CommandFailed
-from gpu_conformance.userfiles import load_values
+from gpu_conformance.userfiles import read_values
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Target:
         self.dialect = dialect_named(self.file.dialect)
         self.defects = choose_defects(self.file, self.folder, options.defects)
         self.timing = next((d.timing for d in self.defects if d.timing), self.file.timing)
-        self.values = merged(self.file.values, *map(load_values, options.values))
+        files = [ValuesFile(str(path), read_values(path)) for path in options.values]
+        given = Values((ValuesFile.of(self.file.values), *files), tuple(options.settings))
         self.image: Image | None = None
 
         self.chart = resolve_chart(
@@ -56,11 +58,11 @@ class Target:
         for defect in self.defects:
             for patch in defect.chart:
                 patch.apply(self.chart.folder)
-        self.helm = Helm(self.chart.folder, self.file.release, scratch)
+        self.helm = Helm(self.chart.folder, self.file.release, scratch, given)
         try:
-            if options.settings:
-                self.values = self.helm.with_settings(self.values, options.settings)
-            self.rendered = render(self.helm, self.file, self.values)
+            # For readers alone: helm gets the user's own text.
+            self.values = self.helm.merged_values() if files or given.settings else self.file.values
+            self.rendered = render(self.helm, self.file)
         except CommandFailed as failure:
             raise InputError(f"cannot render {self.chart.reference}: {failure}") from failure
         self.image_name = operator_image_name(self.file, self.rendered)
@@ -135,12 +137,11 @@ class Target:
         if not reference:
             reference, version = self._chart_reference(), version or options.chart_version
         chart = resolve_chart(reference, version, scratch / "older-chart")
-        helm = Helm(chart.folder, self.file.release, scratch)
+        helm = replace(self.helm, chart=chart.folder)
         return OlderRelease(
             self.file,
             chart,
             helm,
-            self.values,
             self.image_name,
             options.from_operator_image,
             chart.digest == self.chart.digest,

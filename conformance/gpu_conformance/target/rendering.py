@@ -8,9 +8,9 @@ from gpu_conformance.target.helm import Helm, parse_manifest
 from gpu_conformance.tools import DEFAULT_KUBERNETES_VERSION
 
 
-def render(helm: Helm, target: TargetFile, values: Obj) -> list[Obj]:
+def render(helm: Helm, target: TargetFile) -> list[Obj]:
     flags = ("--include-crds", f"--kube-version={DEFAULT_KUBERNETES_VERSION}")
-    return parse_manifest(helm.template(target.namespace, values, *flags))
+    return parse_manifest(helm.template(target.namespace, {}, *flags))
 
 
 def operator_image_name(target: TargetFile, rendered: list[Obj]) -> str:

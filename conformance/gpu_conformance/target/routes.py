@@ -5,13 +5,14 @@ The routes that render first give the namespace to helm alone. `kubectl -n` or K
 """
 
 import json
+import os
+import shlex
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 from gpu_conformance.kube.kinds import CRD
-from gpu_conformance.kube.objects import Obj
 from gpu_conformance.target.helm import Helm, parse_manifest
 from gpu_conformance.tools import program
 from gpu_conformance.tools.commands import run
@@ -19,36 +20,59 @@ from gpu_conformance.tools.commands import run
 Route = Literal["helm install", "helm template", "kustomize"]
 
 
-def _helm_install(helm: Helm, kubeconfig: Path, namespace: str, values: Obj, version: str) -> None:
-    helm.install(kubeconfig, namespace, values)
+def _helm_install(helm: Helm, kubeconfig: Path, namespace: str, version: str) -> None:
+    helm.install(kubeconfig, namespace, {})
 
 
-def _helm_template(helm: Helm, kubeconfig: Path, namespace: str, values: Obj, version: str) -> None:
+def _helm_template(helm: Helm, kubeconfig: Path, namespace: str, version: str) -> None:
     flags = ("--include-crds", "--no-hooks", f"--kube-version={version}")
-    _apply(helm, kubeconfig, helm.template(namespace, values, *flags))
+    _apply(helm, kubeconfig, helm.template(namespace, {}, *flags))
 
 
-def _kustomize(helm: Helm, kubeconfig: Path, namespace: str, values: Obj, version: str) -> None:
-    chart = {
-        "name": helm.chart.name,
-        "releaseName": helm.release,
-        "namespace": namespace,
-        "valuesFile": "values.json",
-        "kubeVersion": version,
-        "includeCRDs": True,
-        "skipHooks": True,
-    }
-    kustomization = {"helmGlobals": {"chartHome": str(helm.chart.parent)}, "helmCharts": [chart]}
-    with tempfile.TemporaryDirectory(dir=helm.scratch) as folder:
-        Path(folder, "values.json").write_text(json.dumps(values))
-        Path(folder, "kustomization.yaml").write_text(json.dumps(kustomization))
+def _kustomize(helm: Helm, kubeconfig: Path, namespace: str, version: str) -> None:
+    _apply(helm, kubeconfig, kustomize_build(helm, namespace, version))
+
+
+def kustomize_build(helm: Helm, namespace: str, version: str) -> str:
+    with tempfile.TemporaryDirectory(dir=helm.scratch) as name:
+        folder = Path(name)
+        chart = {
+            "name": helm.chart.name,
+            "releaseName": helm.release,
+            "namespace": namespace,
+            # Without one, Kustomize would pass the chart's defaults as if they were the user's.
+            "valuesFile": "none.json",
+            "additionalValuesFiles": [copy.name for copy in helm.values.write_files(folder)],
+            "kubeVersion": version,
+            "includeCRDs": True,
+            "skipHooks": True,
+        }
+        home = {"chartHome": str(helm.chart.parent)}
+        (folder / "none.json").write_text("{}")
+        (folder / "kustomization.yaml").write_text(
+            json.dumps({"helmGlobals": home, "helmCharts": [chart]})
+        )
         flags = [
             "--enable-helm",
-            f"--helm-command={program('helm')}",
+            f"--helm-command={_helm_with(helm.values.set_flags(), folder)}",
             "--load-restrictor=LoadRestrictionsNone",
         ]
-        manifest = run([program("kustomize"), "build", folder, *flags], env=helm.env())
-    _apply(helm, kubeconfig, manifest)
+        return run([program("kustomize"), "build", name, *flags], env=helm.env())
+
+
+def _helm_with(flags: list[str], folder: Path) -> Path:
+    """Kustomize has no `--set`, so a script adds it. Its errors then do not quote the values."""
+    if not flags:
+        return program("helm")
+    script = folder / "helm"
+    lines = [
+        "#!/bin/sh",
+        f'[ "$1" = template ] && set -- "$@" {shlex.join(flags)}',
+        f'exec {shlex.quote(str(program("helm")))} "$@"',
+    ]
+    script.write_bytes(os.fsencode("\n".join(lines)))
+    script.chmod(0o700)
+    return script
 
 
 def _apply(helm: Helm, kubeconfig: Path, manifest: str) -> None:
@@ -66,7 +90,7 @@ def _apply(helm: Helm, kubeconfig: Path, manifest: str) -> None:
             )
 
 
-ROUTES: dict[Route, Callable[[Helm, Path, str, Obj, str], None]] = {
+ROUTES: dict[Route, Callable[[Helm, Path, str, str], None]] = {
     "helm install": _helm_install,
     "helm template": _helm_template,
     "kustomize": _kustomize,

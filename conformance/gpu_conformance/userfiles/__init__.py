@@ -1,7 +1,7 @@
 """The one reader of files that users write. Each refusal names the file, the line and a remedy."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -9,9 +9,10 @@ from gpu_conformance.errors import InputError
 from gpu_conformance.userfiles.explain import describe, explain
 from gpu_conformance.userfiles.shapes import Converter
 from gpu_conformance.userfiles.text import read_text
-from gpu_conformance.userfiles.tree import Node, Problem, parse
+from gpu_conformance.userfiles.tree import Node, Problem, json_as_yaml, parse
+from gpu_conformance.userfiles.versions import damaged_versions
 
-__all__ = ["FileModel", "key_lines", "load", "load_values"]
+__all__ = ["FileModel", "key_lines", "load", "read_values"]
 
 _SHOWN_PROBLEMS = 20
 
@@ -32,20 +33,19 @@ def load(path: Path, model: type[M]) -> M:
         problems = explain(error, root, converter.known_keys)
     # The other complaints are about a format that this harness does not know.
     problems = [p for p in problems if "needs a newer harness" in p] or problems
-    lines = [f"{path}:{problem}" for problem in problems[:_SHOWN_PROBLEMS]]
-    if len(problems) > len(lines):
-        lines.append(f"and {len(problems) - len(lines)} more")
-    raise InputError("\n".join(lines))
+    raise _refusal(path, problems)
 
 
-def load_values(path: Path) -> dict[str, Any]:
-    """Free-form helm values, ready for `json.dumps`."""
-    root = _read(path)
+def read_values(path: Path) -> str:
+    """The text of a helm values file, checked. What it means is left to helm."""
+    text = json_as_yaml(read_text(path))
+    root = _parse(path, text)
     if not isinstance(root.value, dict):
         found = describe(root)
         raise InputError(f"{path}:{root.line}: expected `key: value` lines, found {found}.")
-    values: dict[str, Any] = Converter().convert(root, [Any])
-    return values
+    if problems := list(dict.fromkeys(map(str, damaged_versions(root)))):
+        raise _refusal(path, problems)
+    return text
 
 
 def key_lines(path: Path, section: str) -> dict[str, int]:
@@ -56,7 +56,18 @@ def key_lines(path: Path, section: str) -> dict[str, int]:
 
 
 def _read(path: Path) -> Node:
+    return _parse(path, read_text(path))
+
+
+def _parse(path: Path, text: str) -> Node:
     try:
-        return parse(read_text(path)) or Node(1, {})
+        return parse(text) or Node(1, {})
     except Problem as problem:
         raise InputError(f"{path}:{problem}") from None
+
+
+def _refusal(path: Path, problems: list[str]) -> InputError:
+    lines = [f"{path}:{problem}" for problem in problems[:_SHOWN_PROBLEMS]]
+    if len(problems) > len(lines):
+        lines.append(f"and {len(problems) - len(lines)} more")
+    return InputError("\n".join(lines))

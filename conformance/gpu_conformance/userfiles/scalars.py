@@ -35,6 +35,7 @@ def resolve(text: str, *, octal: bool) -> Scalar:
 
 
 def helm_value(text: str, key: str) -> Scalar:
+    """For chart values inside a target file."""
     value = resolve(text, octal=True)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return value

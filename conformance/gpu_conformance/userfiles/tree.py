@@ -36,17 +36,19 @@ class Node:
     value: "str | list[Node] | dict[str, Node]"
     plain: bool = False
     key_lines: dict[str, int] = field(default_factory=dict)
+    # Entries that a `<<` merge brought, and that lost to another of the same key.
+    overridden: "tuple[tuple[str, Node], ...]" = ()
 
 
 def parse(text: str) -> Node | None:
     """The one document in the text, or None if it is empty."""
     try:
-        return _Builder(yaml.parse(_json_as_yaml(text), _PARSER)).document()
+        return _Builder(yaml.parse(json_as_yaml(text), _PARSER)).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_problem(error, text.split("\n")) from None
 
 
-def _json_as_yaml(text: str) -> str:
+def json_as_yaml(text: str) -> str:
     """YAML reads JSON, except for some tabs and for surrogate pairs."""
     try:
         json.loads(text)
@@ -174,10 +176,13 @@ def _mapping(line: int, children: Iterator[Node]) -> Node:
             raise Problem(key.line, f"key {key.value!r} repeats line {first}. Keep only one.")
         else:
             entries[key.value], key_lines[key.value] = value, key.line
+    overridden: list[tuple[str, Node]] = []
     for source in merged:
         if not isinstance(source.value, dict):
             raise Problem(source.line, "`<<` takes a mapping or a list of mappings.")
+        overridden += source.overridden
         for name, value in source.value.items():
-            entries.setdefault(name, value)
+            if entries.setdefault(name, value) is not value:
+                overridden.append((name, value))
             key_lines.setdefault(name, source.key_lines[name])
-    return Node(line, entries, key_lines=key_lines)
+    return Node(line, entries, key_lines=key_lines, overridden=tuple(overridden))

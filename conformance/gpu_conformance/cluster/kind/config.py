@@ -9,7 +9,7 @@ from gpu_conformance.kube.objects import Obj
 
 # A label of the nodes that no scenario disturbs, and the taint of the real one.
 SYSTEM = "gpu-conformance/system"
-PLACEMENT = {
+PLACEMENT: Obj = {
     "nodeSelector": {SYSTEM: "real"},
     "tolerations": [{"key": SYSTEM, "operator": "Exists"}],
 }

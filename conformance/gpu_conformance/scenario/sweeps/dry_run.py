@@ -45,7 +45,7 @@ class DryRun:
 
     def render(self, *layers: Obj) -> Rendering:
         target = self._scene.target
-        values = merged(target.values, *layers)
+        values = merged({}, *layers)
         try:
             text = target.helm.template(NAMESPACE, values, f"--kube-version={self._kubernetes}")
         except CommandFailed as failure:
