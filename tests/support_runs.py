@@ -14,6 +14,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+# The verdicts that every run adds once it has installed a sound operator.
+INVARIANTS_PASS = dict.fromkeys(
+    ("CRASH-001", "RBAC-001", "RBAC-002", "OWN-001", "LOAD-001", "DISR-001"), "pass"
+)
 COMMAND = (sys.executable, "-m", "gpu_conformance.cli")
 
 

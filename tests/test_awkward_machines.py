@@ -16,7 +16,7 @@ import pytest
 from gpu_conformance.cluster.control_plane import PROGRAMS
 from gpu_conformance.paths import cache_dir
 from gpu_conformance.tools import prefetch
-from support_runs import COMMAND, Ran, command, run, unshared
+from support_runs import COMMAND, INVARIANTS_PASS, Ran, command, run, unshared
 from support_site import machines, site
 
 pytestmark = pytest.mark.slow
@@ -133,7 +133,7 @@ def test_a_users_own_settings_reach_neither_the_cluster_nor_helm(tmp_path):
         with pytest.raises(BlockingIOError):
             pytest.fail(f"it was asked: {trap.accept()[0].recv(1000)}")
     shutil.rmtree(home / ".cache")
-    assert (ran.status, len(ran.having("pass"))) == (0, 6), ran.output
+    assert (ran.status, len(ran.having("pass") - {*INVARIANTS_PASS})) == (0, 6), ran.output
     assert (home / "kubeconfig").read_text() == "not even YAML: ["
 
 

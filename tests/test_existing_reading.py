@@ -13,7 +13,7 @@ from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD
 from gpu_conformance.kube.objects import dig, labels_of
 from gpu_conformance.node.holds import hold_config_map, is_armed, reached_on
 from gpu_conformance.paths import bundled
-from support_runs import command
+from support_runs import INVARIANTS_PASS, command
 from support_site import ADMIN, READER, machines, reference, site
 
 pytestmark = pytest.mark.slow
@@ -103,7 +103,8 @@ def test_watch_passes_a_sound_upgrade_and_repartition(healthy):
     healthy.patch(NODE, "nvl-1", {"spec": {"unschedulable": None}})
 
     assert ran.status == 0, ran.output
-    assert ran.having("skip") == {"UPG-002", "UPG-005", "MIG-008"}
+    assert ran.having("skip") == {"UPG-002", "UPG-005", "MIG-008", *INVARIANTS_PASS}
+    assert "needs the audit log" in ran.results["RBAC-001"]["message"]
     assert len(ran.having("pass")) == 7
     assert healthy.writes(READER) == []
 

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,8 +11,12 @@ from gpu_conformance.checks.verdicts import judge_scenario
 from gpu_conformance.dialects.base import WORKLOAD_LABELS
 from gpu_conformance.dialects.nvidia import keys
 from gpu_conformance.history.audit import AuditTail
-from gpu_conformance.scenario.conduct import crash_report
+from gpu_conformance.history.entries import Header
+from gpu_conformance.history.recorder import Recorder
+from gpu_conformance.node.surroundings import IDLE_USER_AGENT
+from gpu_conformance.scenario.conduct import Conduct, crash_report
 from support_histories import Story, driver_pod, driver_set, node, obj, policy
+from support_runs import INVARIANTS_PASS, run
 
 WORKLOAD = obj("Pod", "job", WORKLOAD_LABELS, "default", spec={"nodeName": "a", "containers": []})
 
@@ -23,11 +28,15 @@ def drivers(version, **labels):
 
 
 def operator_pod(restarts, name="operator-1"):
-    pod = obj("Pod", name, namespace="operator", spec={})
+    pod = obj("Pod", name, namespace="operator", spec={"nodeName": "system"})
     pod["metadata"]["ownerReferences"] = [
         {"kind": "ReplicaSet", "name": "operator-5d8f", "controller": True}
     ]
     return pod | {"status": {"containerStatuses": [{"restartCount": restarts}]}}
+
+
+def booted(boot):
+    return node("system", gpu=False) | {"status": {"nodeInfo": {"bootID": boot}}}
 
 
 class Life(Story):
@@ -51,10 +60,19 @@ class Life(Story):
             self.add("audit", user="operator", verb=verb, code=code, **where)
         return self
 
-    def end(self):
+    def end(self, **more):
         before = [["clusterroles", "", "view"], ["nodes", "", "a"], ["namespaces", "", "operator"]]
         setting = {"deployment": "operator", "namespaces": ["operator"], "reaction": 1}
-        return self.note(invariants.SETTING, setting | {"there_before": before}).wait(0.5)
+        return self.note(invariants.SETTING, setting | {"there_before": before} | more).wait(0.5)
+
+    def cases(self, **setting):
+        """As a scenario that serves none of the invariants records them."""
+        self.end(**setting)
+        for id_, claim in INVARIANTS.items():
+            self.wait(0.5).expect("throughout", claim, id_, hold=0)
+        self.add("end", trouble=None)
+        planned = PlannedScenario(name="suite.story", requirements=[])
+        return {c.requirement: c for c in judge_scenario(planned, self.history, catalogue())}
 
     def verdicts(self):
         self.end()
@@ -71,6 +89,7 @@ def write(life, times=1):
 
 HARMLESS = {
     "a killed operator": lambda s: s.see(operator_pod(0), gone=True).see(operator_pod(0, "next")),
+    "a node's reboot": lambda s: s.see(booted("1"), operator_pod(0), operator_pod(1), booted("2")),
     "an older release's crash": lambda s: s.enter("older").see(operator_pod(1)).enter("present"),
     "a denial in the uninstall": lambda s: s.enter("leaving").request("list", "pods", code=403),
     "lease renewals": lambda s: s.request("update", "leases", times=50).wait(3),
@@ -86,6 +105,7 @@ HARMLESS = {
 }
 HARMFUL = [
     ("CRASH-001", lambda s: s.see(operator_pod(0), operator_pod(1))),
+    ("CRASH-001", lambda s: s.see(booted("1"), operator_pod(0), booted("2"), operator_pod(2))),
     ("CRASH-001", lambda s: s.note(invariants.CRASH_REPORTS, ["panic: nil"])),
     ("RBAC-001", lambda s: s.request("list", "secrets", code=403).enter("leaving")),
     ("RBAC-002", lambda s: s.request("patch", "events", code=403)),
@@ -135,6 +155,90 @@ def test_a_cluster_wide_object_has_no_namespace_whatever_its_body_said(tmp_path)
     (tmp_path / "log").write_text("".join(f"{line}\n" for line in lines))
 
     assert [request["namespace"] for request in tail.read()] == ["", "operator"]
+
+
+def test_what_an_idle_container_is_denied_is_not_the_operators_fault(tmp_path):
+    tail = AuditTail(tmp_path / "log")
+    event = {"kind": "Event", "verb": "list", "requestURI": "/", "responseStatus": {"code": 403}}
+    events = (event | {"user": {"username": a}, "userAgent": a} for a in (IDLE_USER_AGENT, "other"))
+    lines = (json.dumps(each, separators=(",", ":")) for each in events)
+    (tmp_path / "log").write_text("".join(f"{line}\n" for line in lines))
+
+    assert [request["user"] for request in tail.read()] == ["other"]
+
+
+def test_restarts_from_before_the_run_do_not_count():
+    life = Life().see(operator_pod(3))
+    life.start = life.add("mark").n
+
+    assert life.see(operator_pod(3)).verdicts()["CRASH-001"] == "pass"
+
+
+def test_without_its_log_an_invariant_is_skipped_by_name_unless_it_is_seen_broken():
+    quiet = Life().see(operator_pod(0)).cases(logs_read=[])
+    restarted = Life().see(operator_pod(0), operator_pod(1)).cases(logs_read=[])
+
+    assert {id_: case.verdict for id_, case in quiet.items()} == dict.fromkeys(INVARIANTS, "skip")
+    assert "needs the operator's log" in quiet["CRASH-001"].message
+    assert "needs the audit log" in quiet["RBAC-001"].message
+    assert restarted["CRASH-001"].verdict == "fail"
+
+
+def test_an_operator_that_never_had_a_pod_does_not_pass_for_one_that_never_crashed():
+    assert Life().cases()["CRASH-001"].verdict == "skip"
+    assert Life().see(operator_pod(0)).cases()["CRASH-001"].verdict == "pass"
+
+
+def test_a_fetched_log_is_read_from_the_install_on_and_each_line_once(tmp_path):
+    log = ["1.0 operator-1/main panic: in the last scenario\n"]
+    backend = SimpleNamespace(live_log=None, fetch_log=lambda: log)
+    recorder = Recorder(tmp_path / "history", Header("suite.story", "nvidia", 0))
+    conduct = Conduct(recorder, backend, "operator")
+
+    conduct.enter("present")
+    log += ["2.0 operator-2/main panic: now\n", "2.0 stranger/main panic: elsewhere\n"]
+    conduct.read_log()
+    conduct.read_log()
+    recorder.close()
+
+    assert conduct.crashes == ["panic: now"]
+
+
+ENDS_EARLY = """
+import pytest
+from gpu_conformance.suite import requirements, topology
+
+@requirements("SCHED-001")
+@topology("two-gpus")
+def test_skips(operator):
+    operator.install()
+    operator.await_ready()
+    pytest.skip("nothing to do here")
+"""
+
+
+@pytest.mark.slow
+def test_invariants_alone_make_no_run_a_pass(tmp_path):
+    (tmp_path / "test_early.py").write_text(ENDS_EARLY)
+
+    ran = run(tmp_path, "test_early.py")
+
+    assert (ran.status, ran.verdicts) == (7, {"SCHED-001": "skip"} | INVARIANTS_PASS), ran.output
+
+
+def test_a_quick_run_fails_an_operator_that_asks_for_secrets(tmp_path):
+    ran = run(tmp_path, "-m", "quick", "--requirement=UPG-010", "--defect=asks-for-secrets")
+
+    assert (ran.status, ran.having("fail")) == (1, {"RBAC-001"}), ran.output
+    assert "to list secrets" in ran.results["RBAC-001"]["message"]
+
+
+@pytest.mark.slow
+def test_a_quick_run_fails_an_operator_that_crashes_after_each_upgraded_node(tmp_path):
+    ran = run(tmp_path, "-m", "quick", "--requirement=UPG-010", "--defect=crashes-after-upgrades")
+
+    assert (ran.status, ran.having("fail")) == (1, {"CRASH-001"}), ran.output
+    assert "Traceback" in ran.results["CRASH-001"]["message"]
 
 
 def test_a_restart_on_a_starved_machine_is_no_verdict():

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from support_runs import Ran, await_evidence, command, run, started, survivors
+from support_runs import INVARIANTS_PASS, Ran, await_evidence, command, run, started, survivors
 
 pytestmark = pytest.mark.slow
 
@@ -68,7 +68,8 @@ def test_a_killed_run_leaves_its_evidence_and_nothing_else(
     if victim == "controller":
         ran = command("judge", folder, report_dir=folder)
     after = "pass" if victim == "worker" else "inconclusive"
-    assert ran.verdicts == {"SCHED-001": "pass", "SCHED-002": "inconclusive", "SCHED-003": after}
+    own = {"SCHED-001": "pass", "SCHED-002": "inconclusive", "SCHED-003": after}
+    assert ran.verdicts == own | INVARIANTS_PASS
     assert ran.status == 7, ran.output
     assert ports
     assert not ports & {c.laddr for c in psutil.net_connections("tcp") if c.status == "LISTEN"}

@@ -123,7 +123,7 @@ def test_an_operator_that_lands_on_a_simulated_node_is_inconclusive(tmp_path, fo
 
     ran = run(tmp_path, *KIND, *options, "--requirement=STALE-003")
 
-    assert ran.verdicts == {"STALE-003": "inconclusive"}, ran.output
+    assert (ran.status, ran.verdicts["STALE-003"]) == (7, "inconclusive"), ran.output
     assert "landed on the simulated node" in ran.results["STALE-003"]["message"]
 
 

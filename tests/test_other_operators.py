@@ -7,7 +7,7 @@ import pytest
 from gpu_conformance.paths import bundled
 from gpu_conformance.report.facts import RunFacts
 from gpu_conformance.target.prepared import Target, TargetOptions
-from support_runs import run
+from support_runs import INVARIANTS_PASS, run
 
 ACME = """
 name: acme
@@ -59,7 +59,8 @@ def test_a_defect_that_nobody_declared_is_found_and_can_be_listed_as_known(acme)
 
     ran = run(acme, "--target=acme.yaml", "--known-failures=known.yaml", "--requirement=STALE-001")
 
-    assert ran.verdicts == {"STALE-001": "fail", "STALE-002": "pass", "STALE-009": "pass"}
+    own = {"STALE-001": "fail", "STALE-002": "pass", "STALE-009": "pass"}
+    assert ran.verdicts == own | INVARIANTS_PASS
     assert ran.status == 0
     assert "STALE-002 now passes" in ran.output
 

@@ -11,7 +11,7 @@ import pytest
 
 from gpu_conformance.paths import bundled
 from gpu_conformance.tools import program
-from support_runs import Ran, await_evidence, run, started, survivors
+from support_runs import INVARIANTS_PASS, Ran, await_evidence, run, started, survivors
 
 
 def read_until_kubeconfig(process):
@@ -37,7 +37,7 @@ def test_the_suite_in_the_docs_runs_and_no_secret_reaches_its_report(tmp_path):
 
     ran = run(tmp_path, "site", secret)
 
-    assert (ran.status, ran.verdicts) == (0, {"SITE-001": "pass"}), ran.output
+    assert (ran.status, ran.verdicts) == (0, {"SITE-001": "pass"} | INVARIANTS_PASS), ran.output
     assert ran.results["SITE-001"]["repeat"].endswith("[redacted]' site --requirement SITE-001")
     files = [path for path in ran.folder.rglob("*") if path.is_file()]
     assert [path.name for path in files if "s3cr3t" in path.read_text()] == []

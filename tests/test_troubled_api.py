@@ -2,7 +2,7 @@
 
 import pytest
 
-from support_runs import run
+from support_runs import INVARIANTS_PASS, run
 
 pytestmark = pytest.mark.slow
 
@@ -114,5 +114,6 @@ def test_no_event_is_lost_unless_the_verdict_says_so(tmp_path):
         "SCHED-003": "pass",
         # After a 410 the flap is lost, and must not pass for good behaviour.
         "SCHED-004": "inconclusive",
+        **dict.fromkeys(INVARIANTS_PASS, "inconclusive"),
     }, ran.output
     assert "the history has a gap" in ran.results["SCHED-004"]["message"]

@@ -34,6 +34,13 @@ def asks_for_secrets() -> None:
         await original(view, node)
 
 
+def crashes_after_upgrades() -> None:
+    @around(upgrade, "finish")
+    async def _(original: Any, view: View, node: Obj) -> None:
+        await original(view, node)
+        raise RuntimeError(f"{name_of(node)} is done")
+
+
 def events_forbidden() -> None:
     @around(upgrade, "finish")
     async def _(original: Any, view: View, node: Obj) -> None:

@@ -471,6 +471,11 @@ defects:
     summary: Without one block the operator crashes, and without another it does nothing.
     override: defects.convergence:fragile_blocks
     breaks: [CRASH-001, CRASH-002]
+  crashes-after-upgrades:
+    summary: The operator crashes after each node that it has upgraded.
+    override: defects.conduct:crashes_after_upgrades
+    only_in: [permissions]
+    breaks: [CRASH-001]
 
   asks-for-secrets:
     summary: The operator lists Secrets, which it may not.

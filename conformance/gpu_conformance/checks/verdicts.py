@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_conformance.checks.catalogue import Requirement, catalogue
-from gpu_conformance.checks.claims.invariants import INVARIANTS
+from gpu_conformance.checks.claims.invariants import INVARIANTS, missing_evidence
 from gpu_conformance.checks.judge import Judge, Judgement, Moment, Verdict
 from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.dialects.base import Dialect
@@ -74,6 +74,9 @@ def judge_scenario(
     exposed = [id_ for id_ in INVARIANTS if id_ in known and judgements.get(id_)]
     for id_ in dict.fromkeys([*scenario.requirements, *exposed]):
         found = judgements[id_]
+        if id_ in exposed and (lack := missing_evidence(history, id_)):
+            # What was recorded can still show a breach, but cannot rule one out.
+            found = [*(each for each in found if each.verdict == "fail"), Judgement("skip", lack)]
         # An invariant is judged on however much was played.
         if id_ in scenario.requirements:
             found = _given_its_ending(found, history, _skipped(history).get(id_))

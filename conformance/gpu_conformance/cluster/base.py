@@ -1,7 +1,7 @@
 """What a scenario may ask of any cluster."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from gpu_conformance.cluster.baseline import Baseline
@@ -41,6 +41,8 @@ class Backend(ABC):
     audit_log: Path | None = None
     # The containers' output as it is written, in the form of `sim.logs`.
     live_log: Path | None = None
+    # Where a real kubelet keeps the operator's output: returns all of it, in the same form.
+    fetch_log: Callable[[], list[str]] | None = None
 
     @abstractmethod
     def start(self, crds: Sequence[Obj], namespaces: Sequence[str]) -> None:

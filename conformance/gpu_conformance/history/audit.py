@@ -5,16 +5,18 @@ from pathlib import Path
 
 from gpu_conformance.kube import fast_json
 from gpu_conformance.kube.objects import Obj, dig
+from gpu_conformance.node.surroundings import IDLE_USER_AGENT
 
 _READS = ("get", "list", "watch")
 
-# Controllers run under kube-system's accounts on some clusters; the operator never does.
+# Controllers and kind's storage run under these accounts; the operator never does.
+_CLUSTERS_OWN = [f"system:serviceaccounts:{each}" for each in ("kube-system", "local-path-storage")]
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
     "omitStages": ["RequestReceived", "ResponseStarted"],
     "rules": [
-        {"level": "None", "userGroups": ["system:serviceaccounts:kube-system"]},
+        {"level": "None", "userGroups": _CLUSTERS_OWN},
         {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},
         {"level": "None"},
     ],
@@ -45,7 +47,7 @@ class AuditTail:
 
 def _summary(event: Obj) -> Obj | None:
     code = dig(event, "responseStatus", "code", default=0)
-    if event["verb"] in _READS and code != 403:
+    if (event["verb"] in _READS and code != 403) or event.get("userAgent") == IDLE_USER_AGENT:
         return None
     target = event.get("objectRef") or {"resource": event["requestURI"].partition("?")[0]}
     resource = "/".join(filter(None, (target.get("resource"), target.get("subresource"))))

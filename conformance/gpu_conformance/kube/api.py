@@ -44,12 +44,14 @@ class Api:
         session: aiohttp.ClientSession | None = None,
         guard: Guard | None = None,
         turns: asyncio.Semaphore | None = None,
+        user_agent: str | None = None,
     ) -> None:
         self.connection = connection
         self._guard = guard
         self._turns = turns or asyncio.Semaphore(_MOST_AT_ONCE)
         self._session = session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=connection.tls(), limit=0)
+            connector=aiohttp.TCPConnector(ssl=connection.tls(), limit=0),
+            headers={"User-Agent": user_agent} if user_agent else None,
         )
 
     def acting_as(self, token: str) -> "Api":

@@ -20,7 +20,7 @@ from gpu_conformance.node.holds import InjectedFailure
 from gpu_conformance.node.host_files import FolderFiles
 from gpu_conformance.node.launch import plant_from_environment
 from gpu_conformance.node.nvml import NvmlGpus
-from gpu_conformance.node.surroundings import Surroundings, own_pod
+from gpu_conformance.node.surroundings import IDLE_USER_AGENT, Surroundings, own_pod
 from gpu_conformance.node.tasks import run_until
 
 # A readiness probe connects to it.
@@ -45,7 +45,7 @@ async def _live(work: Work, is_agent: bool) -> None:
     account = Path(os.environ.get(ACCOUNT_DIR_VARIABLE, ACCOUNT_DIR))
     async with AsyncExitStack() as stack:
         try:
-            api = Api(Connection.in_cluster())
+            api = Api(Connection.in_cluster(), user_agent=None if is_agent else IDLE_USER_AGENT)
             stack.push_async_callback(api.close)
             pod = await own_pod(api, (account / "namespace").read_text())
         except (ApiError, FileNotFoundError):

@@ -11,6 +11,8 @@ from gpu_conformance.node.changes import Changes
 from gpu_conformance.node.holds import HoldPoints, Step
 from gpu_conformance.node.machine import HARNESS_NAMESPACE, ROLE_LABEL, MachineState, role_of
 
+# An idle container uses an operand's account. This tells its requests from the operand's own.
+IDLE_USER_AGENT = "gpu-conformance-idle"
 _RETRY_SECONDS = 0.25
 
 

@@ -31,7 +31,13 @@ class Outcome:
         partial = any(each.state in ("interrupted", "never played") for each in scenarios)
         has_failed = any(result.counts_against for result in results)
         is_sure = not partial and all(result.verdict != "inconclusive" for result in results)
-        has_pass = any(result.column == "pass" for result in results)
+        # Invariants that merely came along do not make up for having judged nothing else.
+        has_pass = any(
+            case.verdict == "pass" and result.id in served[case.scenario]
+            for result in results
+            if result.column == "pass"
+            for case in result.cases
+        )
         report = Report(
             verdict="fail" if has_failed else "pass" if is_sure and has_pass else "inconclusive",
             partial=partial,

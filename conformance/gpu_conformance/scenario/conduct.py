@@ -1,9 +1,9 @@
 """Noting what the invariants need and no watch shows: who is answerable, and crash reports."""
 
 import re
-from pathlib import Path
 
 from gpu_conformance.checks.claims.invariants import CRASH_REPORTS, PHASE, Phase
+from gpu_conformance.cluster.base import Backend
 from gpu_conformance.history.entries import Entry
 from gpu_conformance.history.recorder import Recorder
 from gpu_conformance.sim.logs import reports_crash
@@ -14,36 +14,48 @@ _LONGEST_REPORT = 300
 
 
 class Conduct:
-    def __init__(self, recorder: Recorder, log: Path | None, deployment: str) -> None:
+    def __init__(self, recorder: Recorder, backend: Backend, deployment: str) -> None:
         # The entry from which the operator is answerable; None while none is installed.
         self.since: Entry | None = None
         self.deployment = deployment
         self.crashes: list[str] = []
         self._recorder = recorder
-        self._log = log
+        self._log, self._fetch = backend.live_log, backend.fetch_log
         self._offset = 0
+        self._fetched: set[str] = set()
 
     def enter(self, phase: Phase) -> None:
         self._recorder.catch_up_on_requests()
         if self.since is None:
             # Before that are the last words of the previous scenario's operator.
             self._offset = self._log.stat().st_size if self._log and self._log.exists() else 0
-        self.read_log()
+            self._new_lines()
+        else:
+            self.read_log()
         entry = self._recorder.add("note", name=PHASE, value=phase)
         self.since = self.since or entry
 
     def read_log(self) -> None:
-        if not self._log or not self._log.exists():
+        if self.since is None:
             return
-        with self._log.open("rb") as log:
-            log.seek(self._offset)
-            written = log.read().rpartition(b"\n")
-        self._offset += len(written[0]) + len(written[1])
-        lines = (line.split(" ", 2) for line in written[0].decode(errors="replace").split("\n"))
+        lines = (line.split(" ", 2) for line in self._new_lines())
         own = (line[2] for line in lines if len(line) == 3 and line[1].startswith(self.deployment))
         if reports := [crash_report(text) for text in own if reports_crash(text)]:
             self.crashes += reports
             self._recorder.add("note", name=CRASH_REPORTS, value=list(dict.fromkeys(reports)))
+
+    def _new_lines(self) -> list[str]:
+        if self._fetch:
+            lines = [line.rstrip("\n") for line in self._fetch()]
+            earlier, self._fetched = self._fetched, set(lines)
+            return [line for line in lines if line not in earlier]
+        if not self._log or not self._log.exists():
+            return []
+        with self._log.open("rb") as log:
+            log.seek(self._offset)
+            written, newline, _ = log.read().rpartition(b"\n")
+        self._offset += len(written) + len(newline)
+        return written.decode(errors="replace").split("\n")
 
 
 def crash_report(line: str) -> str:

@@ -56,7 +56,7 @@ class Scene:
         self.run = backend.client.run
         # Called with the expectations that still stand, whenever a step's are on record.
         self.after_step: Callable[[Sequence[Expectation]], None] = lambda standing: None
-        self.conduct = Conduct(recorder, backend.live_log, target.file.operator.deployment)
+        self.conduct = Conduct(recorder, backend, target.file.operator.deployment)
         self.after_beat: Callable[[], None] = lambda: None
         # It has changed the CRDs, which no reset undoes, so the next scenario needs a new cluster.
         self.spoils_cluster = False
@@ -78,6 +78,8 @@ class Scene:
     def act(self, text: str) -> None:
         """Call it just before doing what the text says."""
         self.settle()
+        # The action may end the operator's pod, and a real kubelet then deletes its log.
+        self.conduct.read_log()
         self.recorder.catch_up_on_requests()
         before = self.recorder.world()
         entry = self.recorder.add("action", text=text)

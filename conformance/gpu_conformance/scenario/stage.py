@@ -1,11 +1,12 @@
 """One worker's cluster, on which scenarios are played one after another."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from gpu_conformance.checks.plan import PlannedScenario
 from gpu_conformance.cluster import meter
-from gpu_conformance.cluster.base import SIMULATED_NODES, Backend
+from gpu_conformance.cluster.base import Backend
 from gpu_conformance.cluster.existing.backend import Existing
 from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.history.entries import Header, History
@@ -67,6 +68,8 @@ class Stage:
         facts = {"backend": backend.name, "kubernetes": version, **backend.facts()}
         recorder.add("note", name="cluster", value=facts)
         self._last = Scene(backend, self.target, recorder, self._timeouts)
+        if isinstance(backend, Existing) and not backend.survey.installs:
+            self._last.conduct.enter("present")
         if self._meter:
             self._last.after_beat = self._meter.sample_if_due
         return self._last
@@ -112,6 +115,7 @@ class Performance:
         return self._scene
 
     def skip(self, reason: str) -> History:
+        self._record_invariants_if_possible()
         return self._close(skipped=reason)
 
     def end(self, error: BaseException | None = None) -> History:
@@ -127,16 +131,22 @@ class Performance:
         if isinstance(error, HarnessError | InputError):
             return self._stage.diagnose(error)
         if error and not isinstance(error, Blocked):
+            self._record_invariants_if_possible()
             return f"the scenario's own code raised {error!r}"
         try:
             # Also when blocked: what was broken before that is still broken.
             if self._scene:
                 self._scene.finish()
-                if SIMULATED_NODES in self._stage.backend.capabilities:
-                    invariants.record(self._scene)
+                invariants.record(self._scene)
         except HarnessError as failure:
             return self._stage.diagnose(failure)
         return f"the scenario could not go on: {error}" if error else None
+
+    def _record_invariants_if_possible(self) -> None:
+        """For a scenario that ends early. A broken cluster must not hide why it did."""
+        if self._scene:
+            with suppress(HarnessError):
+                invariants.record(self._scene)
 
     def _close(self, **ending: str | None) -> History:
         self.is_over = True

@@ -8,7 +8,8 @@ _MOST_BYTES = 32 * 1024 * 1024
 # Beyond that only reports of crashes are kept, which a verdict rests on.
 _ROOM_FOR_CRASHES = 1024 * 1024
 # How Go and Python begin to report a crash, and controller-runtime one that it has recovered.
-_CRASH_BEGINNINGS = ("panic: ", "fatal error: ", "Traceback (most recent call last)")
+_TRACEBACK = "Traceback (most recent call last)"
+_CRASH_BEGINNINGS = ("panic: ", "fatal error: ", _TRACEBACK, f"  + Exception Group {_TRACEBACK}")
 _RECOVERED = "Observed a panic"
 _LONGEST_LINE = 4000
 

@@ -1,25 +1,29 @@
 """Claims that hold of every scenario's whole history. `scenario.invariants` puts them on record."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal
 
 from gpu_conformance.checks import operands
 from gpu_conformance.checks.claim import NotArisen, Problem, Span, State, about_span, as_one
-from gpu_conformance.checks.claims.placement import missing_pods
 from gpu_conformance.checks.clock import SLOWEST_ROUND, HealthyClock
-from gpu_conformance.dialects.base import DRIVER, WORKLOAD_LABELS
-from gpu_conformance.history.entries import Entry
+from gpu_conformance.dialects.base import DRIVER, WORKLOAD_LABELS, Wanted
+from gpu_conformance.history.entries import Entry, History
 from gpu_conformance.history.world import describe_request
 from gpu_conformance.kube.kinds import CONFIG_MAP, DAEMON_SET, NODE, POD
 from gpu_conformance.kube.objects import (
     Obj,
+    controller_of,
     dig,
     has_labels,
     is_deleting,
+    is_finished,
     is_pod_of,
+    is_ready,
     key_of,
+    name_of,
     node_of,
     restarts_of,
     uid_of,
@@ -32,6 +36,8 @@ PHASE = "the operator's phase"
 SETTING = "what the invariants go by"
 CRASH_REPORTS = "crash reports"
 STRANGERS = "strangers"
+# What a backend may read beside its watches.
+AUDIT_LOG, OPERATOR_LOG = "audit log", "operator's log"
 
 _DENIED = 403
 # Up to here are the answers of an idle pass. Beyond, a write has failed, and is rightly retried.
@@ -61,17 +67,23 @@ def object_written(entry: Entry) -> str:
 
 @about_span
 def never_crashes(span: Span) -> Iterator[Problem]:
-    deployment = _setting(span)["deployment"]
-    restarts: dict[str, int] = {}
+    """Restarts from before the span do not count, nor does one for each reboot of its node."""
+    deployment, reboots = _setting(span)["deployment"], _reboots(span)
+    restarts = {uid_of(pod): restarts_of(pod) for pod in span.before.all(POD)}
+    excused = Counter[str]()
     problems, starved_at = [], -float("inf")
     for entry, phase in _with_phases(span):
-        if entry.type == "beat" and entry.t - entry.data["began"] > SLOWEST_ROUND:
-            starved_at = entry.t
+        if entry.type == "beat":
+            if entry.t - entry.data["began"] > SLOWEST_ROUND * entry.data.get("slowness", 1):
+                starved_at = entry.t
         elif entry.type == "note" and entry.data["name"] == CRASH_REPORTS and phase == "present":
             problems += [Problem(f"the operator logged: {text}") for text in entry.data["value"]]
         elif entry.type == "object" and is_pod_of(pod := entry.data["object"], deployment):
-            earlier, restarts[uid_of(pod)] = restarts.get(uid_of(pod), 0), restarts_of(pod)
-            if restarts_of(pod) > earlier and phase == "present":
+            uid = uid_of(pod)
+            new, restarts[uid] = restarts_of(pod) - restarts.get(uid, 0), restarts_of(pod)
+            by_reboot = min(new, reboots[node_of(pod)] - excused[uid])
+            excused[uid] += by_reboot
+            if new > by_reboot and phase == "present":
                 if not problems and entry.t - starved_at < _LEASE_SECONDS:
                     raise NotArisen("the operator restarted while the machine was starved")
                 problems.append(Problem("the operator's process ended, and was restarted", [pod]))
@@ -131,6 +143,8 @@ def rests_once_settled(span: Span) -> Iterator[Problem]:
                 news = entry.t
                 writes.clear()
                 continue
+            if object_written(entry) in loops:
+                continue
             times = writes[entry.data["verb"], object_written(entry)]
             times.append(entry.t)
             # The writes of one pass fall into the same half of a reaction time.
@@ -148,6 +162,7 @@ def evicts_only_for_need(span: Span) -> Iterator[Problem]:
     An eviction may be on record before the DaemonSet's change, which has until the next action.
     """
     seen: dict[tuple[str, str], Obj] = {}
+    specs: dict[str, Obj] = {}
     evicted, excused, needless = (set[tuple[str, str]]() for _ in range(3))
     for entry, state in span.states():
         if entry.type == "action":
@@ -155,17 +170,26 @@ def evicts_only_for_need(span: Span) -> Iterator[Problem]:
         elif entry.type == "object" and entry.data["object"]["kind"] in (POD.name, DAEMON_SET.name):
             if has_labels(obj := entry.data["object"], WORKLOAD_LABELS):
                 seen[key_of(obj)] = obj
-            if obj["kind"] == DAEMON_SET.name or key_of(obj) in seen:
-                excused |= {k for k, pod in seen.items() if _driver_changes(state, node_of(pod))}
+            # A DaemonSet's counts change with every pod, and say nothing of the driver to come.
+            if obj["kind"] == DAEMON_SET.name:
+                before, specs[uid_of(obj)] = specs.get(uid_of(obj)), obj["spec"]
+                is_new = entry.data["gone"] or before != obj["spec"]
+                concerned = seen.keys() - excused if is_new else set()
+            else:
+                concerned = seen.keys() & {key_of(obj)}
+            excused |= {key for key in concerned if _driver_changes(state, node_of(seen[key]))}
         elif is_write(entry) and entry.data["code"] < 300 and _removes_pod(entry):
             key = (entry.data["namespace"], entry.data["name"])
             if key in seen and state.world.notes.get(PHASE) != "older":
                 evicted.add(key)
+                if _driver_changes(state, node_of(seen[key])):
+                    excused.add(key)
     text = "was evicted, although its driver stays the same"
     pods = (seen[key] for key in sorted(needless | (evicted - excused)))
     return as_one(Problem(f"the GPU workload on {node_of(pod)} {text}", [pod]) for pod in pods)
 
 
+# Every scenario that has an operator records them all, on every backend and so at every grade.
 INVARIANTS = {
     "CRASH-001": never_crashes(),
     "RBAC-001": no_request_is_denied(),
@@ -174,6 +198,32 @@ INVARIANTS = {
     "LOAD-001": rests_once_settled(),
     "DISR-001": evicts_only_for_need(),
 }
+
+
+def missing_evidence(history: History, id_: str) -> str | None:
+    """Why this history could not have shown every breach of the invariant, if it could not."""
+    notes = (note.data for note in history.of_type("note"))
+    for setting in (note["value"] for note in notes if note["name"] == SETTING):
+        # Release 0.2.0 recorded invariants only where it read both logs.
+        read = setting.get("logs_read", [AUDIT_LOG, OPERATOR_LOG])
+        if (needed := OPERATOR_LOG if id_ == "CRASH-001" else AUDIT_LOG) not in read:
+            return f"needs the {needed}, which this backend does not read"
+        objects = (entry.data["object"] for entry in history.of_type("object"))
+        if id_ == "CRASH-001" and not any(is_pod_of(o, setting["deployment"]) for o in objects):
+            return f"no pod of the Deployment {setting['deployment']} is on record"
+    return None
+
+
+def _reboots(span: Span) -> Counter[str]:
+    """By node, over the whole span: a pod's restart may be reported before the new boot id."""
+    changed = (entry.data["object"] for entry in span.entries if entry.type == "object")
+    boots = {
+        (name_of(obj), boot)
+        for obj in (*span.before.all(NODE), *changed)
+        if obj["kind"] == NODE.name and (boot := dig(obj, "status", "nodeInfo", "bootID"))
+    }
+    names = [name for name, _ in boots]
+    return Counter(names) - Counter(set(names))
 
 
 def _setting(span: Span) -> Obj:
@@ -207,24 +257,28 @@ def _removes_pod(entry: Entry) -> bool:
 
 
 def _is_settled(state: State) -> bool:
+    """It is asked at every write, so it looks again only at the nodes that have changed."""
     dialect, world = state.dialect, state.world
     resources = [dialect.policy(world), *world.all(dialect.driver_kind)]
-    return (
-        all(
-            each and dialect.says_ready(each) and not dialect.shows_trouble(each)
-            for each in resources
-        )
-        and not any(map(dialect.upgrade_state, world.nodes().values()))
-        and not any(map(dialect.is_unnoticed, world.nodes().values()))
-        and not any(map(is_deleting, world.all(POD)))
-        and not any(missing_pods(state))
-    )
+    if not all(r and dialect.says_ready(r) and not dialect.shows_trouble(r) for r in resources):
+        return False
+    served = [(each, set(map(uid_of, operands.serving(state, each)))) for each in state.wanted]
+    return not world.findings("unsettled", partial(_is_unsettled, state, served), given=served)
+
+
+def _is_unsettled(state: State, served: list[tuple[Wanted, set[str]]], name: str) -> bool | None:
+    node, pods = state.world.get(NODE, name), state.world.pods_on(name)
+    if node and (state.dialect.upgrade_state(node) or state.dialect.is_unnoticed(node)):
+        return True
+    ready = {controller_of(p).get("uid") for p in pods if is_ready(p) and not is_finished(p)}
+    lacks_a_pod = any(name in wanted.nodes and not owners & ready for wanted, owners in served)
+    return lacks_a_pod or any(map(is_deleting, pods)) or None
 
 
 def _driver_changes(state: State, node: str) -> bool:
-    if (found := state.world.nodes().get(node)) is None:
+    if (found := state.world.get(NODE, node)) is None:
         return False
-    running = {_software(pod["spec"]) for pod in operands.pods_of(state, DRIVER)[node]}
+    running = {_software(pod["spec"]) for pod in operands.pods_on(state, node, DRIVER)}
     selecting = operands.selecting(state, DRIVER, found)
     to_come = {_software(each["spec"]["template"]["spec"]) for each in selecting}
     return bool(running) and running != to_come

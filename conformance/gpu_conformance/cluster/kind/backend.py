@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -73,6 +74,7 @@ class Kind(base.Backend):
         self._record = record = Record.new(engine_id())
         self._clean_up.callback(self._dispose)
         self._system = f"{record.name}-control-plane"
+        self.fetch_log = partial(logs.read_running_node, self._system)
         workers = self._options.workers() if self._cargo.has_agents else 0
         images = self._cargo.build(record)
         token = config.write_config(record.folder, workers)

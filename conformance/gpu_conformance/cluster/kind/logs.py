@@ -20,9 +20,13 @@ _LINE = re.compile(r"(?P<time>\d{4}-\S+) std(?:out|err) [FP] ?(?P<text>.*)")
 def read_node(node: str) -> list[str]:
     """A kubelet keeps the logs of its present pods only, and a node that is off gives none."""
     try:
-        return list(convert(docker("exec", node, "sh", "-c", _PRINT)))
+        return read_running_node(node)
     except CommandFailed:
         return []
+
+
+def read_running_node(node: str) -> list[str]:
+    return list(convert(docker("exec", node, "sh", "-c", _PRINT)))
 
 
 def convert(printed: str) -> Iterator[str]:
