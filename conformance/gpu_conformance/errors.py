@@ -7,3 +7,7 @@ class InputError(Exception):
 
 class HarnessError(Exception):
     """The harness or its cluster failed. Requirements that needed it are `inconclusive`."""
+
+
+class TooLarge(InputError):
+    """Input past a stated limit. It is refused unread, so nothing is known of its content."""

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from gpu_conformance.checks.catalogue import Requirement
 from gpu_conformance.errors import InputError
+from gpu_conformance.userfiles import limits
 
 _FILE = "plan.json"
 
@@ -47,7 +48,7 @@ class Plan(BaseModel):
     @classmethod
     def read(cls, evidence: Path) -> "Plan":
         try:
-            return cls.model_validate_json((evidence / _FILE).read_bytes())
+            return cls.model_validate_json(limits.PLAN.read_path(evidence / _FILE))
         except OSError as error:
             raise InputError(f"{evidence} is no evidence folder: {error}") from error
         except ValidationError as error:

@@ -5,6 +5,7 @@ from pathlib import Path
 from gpu_conformance.report import folder, terminal
 from gpu_conformance.report.outcome import Outcome
 from gpu_conformance.report.writers import write_reports
+from gpu_conformance.userfiles import limits
 
 
 def judge(report: Path, /, *, report_dir: Path | None = None) -> int:
@@ -18,7 +19,9 @@ def judge(report: Path, /, *, report_dir: Path | None = None) -> int:
         Where to write the new report. Default: a fresh folder under reports/.
     """
     inner = folder.evidence_in(report)
-    outcome = Outcome.of(inner if inner.is_dir() else report)
+    evidence = inner if inner.is_dir() else report
+    limits.check_line_lengths(evidence)
+    outcome = Outcome.of(evidence)
     destination = folder.prepare_copy(outcome.evidence, report_dir)
     write_reports(outcome, destination)
     print("\n".join(terminal.summary(outcome, destination)))

@@ -12,6 +12,7 @@ from gpu_conformance.errors import InputError
 from gpu_conformance.report.secrets import Secrets
 from gpu_conformance.report.text import Line, Text
 from gpu_conformance.target.prepared import Target
+from gpu_conformance.userfiles import limits
 
 _FILE = "run.json"
 
@@ -101,7 +102,7 @@ class RunFacts(BaseModel):
     @classmethod
     def read(cls, evidence: Path) -> "RunFacts":
         try:
-            return cls.model_validate(json.loads((evidence / _FILE).read_bytes()))
+            return cls.model_validate(json.loads(limits.RUN.read_path(evidence / _FILE)))
         except OSError as error:
             raise InputError(f"{evidence} is no evidence folder: {error}") from error
         except ValidationError as error:
