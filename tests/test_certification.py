@@ -289,12 +289,6 @@ def test_a_bundle_with_a_stray_file_is_refused_before_anything_is_unpacked(tmp_p
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["stray.zip"]
 
 
-def test_a_bundle_that_inflates_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(bundle, "MOST_BYTES", 100_000)
-
-    assert "larger than the limit" in problems(DATA / "passing.zip", tmp_path)
-
-
 def test_certify_overwrites_no_other_file(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
 

@@ -46,6 +46,10 @@ def main() -> None:
 
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(_BAD_INPUT)
+    except MemoryError:
+        # Python's own status would be 1, which means that the operator failed.
+        print("error: out of memory", file=sys.stderr)
+        sys.exit(_BAD_INPUT)
 
 
 def _dispatch(arguments: list[str]) -> int:

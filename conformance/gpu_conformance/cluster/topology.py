@@ -1,10 +1,11 @@
 """Topology files: which machines a scenario's cluster has."""
 
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from gpu_conformance.errors import InputError
 from gpu_conformance.node.machine import GpuModel, MachineState
@@ -12,6 +13,8 @@ from gpu_conformance.paths import bundled
 from gpu_conformance.userfiles import FileModel, load
 
 MOST_NODES = 5000
+# Each node of a group gets its own copy of these.
+_MOST_OF_A_GROUP = {"labels": 1000, "taints": 100}
 _NAME = r"^[a-z0-9]([-a-z0-9]{0,48}[a-z0-9])?$"
 
 
@@ -53,6 +56,14 @@ class NodeGroup(FileModel):
     labels: dict[str, str] = Field(default_factory=dict)
     taints: list[Taint] = Field(default_factory=list)
 
+    @field_validator(*_MOST_OF_A_GROUP, mode="before")
+    @classmethod
+    def _are_few_enough(cls, given: object, info: ValidationInfo) -> object:
+        most = _MOST_OF_A_GROUP[str(info.field_name)]
+        if isinstance(given, dict | list) and len(given) > most:
+            raise ValueError(f"{len(given)} are more than the limit of {most}")
+        return given
+
     @field_validator("gpu")
     @classmethod
     def _is_known(cls, gpu: str | None) -> str | None:
@@ -82,10 +93,17 @@ class Topology(FileModel):
     schema_version: Literal[1] = Field(1, alias="schema")
     nodes: list[NodeGroup] = Field(min_length=1)
 
+    @field_validator("nodes", mode="before")
+    @classmethod
+    def _are_few_enough(cls, groups: object) -> object:
+        if isinstance(groups, list) and len(groups) > MOST_NODES:
+            raise ValueError(f"{len(groups)} groups are more than the limit of {MOST_NODES} nodes")
+        return groups
+
     @model_validator(mode="after")
     def _can_be_built(self) -> "Topology":
-        names = [group.name for group in self.nodes]
-        if repeated := next((name for name in names if names.count(name) > 1), None):
+        names = Counter(group.name for group in self.nodes)
+        if repeated := next((name for name, count in names.items() if count > 1), None):
             raise ValueError(f"two groups of nodes are named '{repeated}'")
         if (total := sum(group.count for group in self.nodes)) > MOST_NODES:
             raise ValueError(f"{total} nodes are more than the limit of {MOST_NODES}")

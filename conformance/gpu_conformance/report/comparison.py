@@ -13,6 +13,7 @@ from gpu_conformance.report.certification import bundle
 from gpu_conformance.report.facts import damage
 from gpu_conformance.report.outcome import FAILED, INCONCLUSIVE
 from gpu_conformance.report.text import Line
+from gpu_conformance.userfiles import limits
 
 REGRESSED, FIXED = "regressed", "fixed"
 _NEWLY_FAILING, _UNJUDGED = "failing, and not judged before", "no longer judged"
@@ -36,7 +37,7 @@ class _Verdicts(BaseModel):
     """As little of `report.json` as will do, so that every release's can be read."""
 
     schema_version: Literal[1] = Field(alias="schema")
-    results: list[_Result]
+    results: list[_Result] = Field(fail_fast=True)
 
 
 class Comparison:
@@ -82,7 +83,7 @@ def _read(given: Path) -> dict[str, _Result]:
     try:
         with path.open("rb") as file:
             is_zip = file.read(2) == b"PK"
-        data = bundle.read_file(path, "report.json") if is_zip else path.read_bytes()
+        data = bundle.read_file(path, bundle.REPORT) if is_zip else limits.REPORT.read_path(path)
         return {result.id: result for result in _Verdicts.model_validate_json(data).results}
     except OSError as error:
         raise InputError(

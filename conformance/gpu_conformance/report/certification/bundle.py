@@ -1,25 +1,39 @@
 """The zip file: `manifest.json`, `report.json` and `evidence/`. Reading trusts nothing in it."""
 
 import hashlib
+import io
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from gpu_conformance.errors import InputError
+from gpu_conformance.errors import InputError, TooLarge
 from gpu_conformance.report.certification.certificate import Certificate
 from gpu_conformance.report.facts import damage
-from gpu_conformance.report.text import Line
+from gpu_conformance.report.text import Line, one_line
+from gpu_conformance.userfiles import limits
+from gpu_conformance.userfiles.limits import MIB
 
 MANIFEST = "manifest.json"
+REPORT = "report.json"
 MOST_FILES = 2000
 MOST_BYTES = 2**30
-MOST_BYTES_IN_A_FILE = 256 * 2**20
+MOST_BYTES_UNPACKED = 4 * 2**30
+# Evidence shrinks to about a twentieth. Up to the second figure, no ratio is refused.
+MOST_INFLATION, _SMALL_BYTES = 200, 256 * MIB
+# Twice what the listing of `MOST_FILES` with the longest names takes.
+_MOST_LISTING_BYTES = MIB
+_JSON_LIMITS = {
+    MANIFEST: limits.MANIFEST,
+    REPORT: limits.REPORT,
+    "evidence/plan.json": limits.PLAN,
+    "evidence/run.json": limits.RUN,
+}
 
 _NAME = re.compile(r"manifest\.json|report\.json|evidence/\w[\w.-]{0,199}", re.ASCII)
 # The zip's comment: a hash of all before it, which covers the bytes that belong to no file.
@@ -51,8 +65,8 @@ def write(report_dir: Path, certificate: Certificate, output: Path) -> None:
             for name, path in files.items():
                 archive.write(path, name)
             archive.comment = bytes(_SEAL_LENGTH)
-        body = draft.read_bytes()[:-_SEAL_LENGTH]
-        draft.write_bytes(body + _seal(body))
+        with draft.open("r+b") as file:
+            file.write(_seal(file))
         draft.replace(output)
     except OSError as error:
         raise InputError(
@@ -67,7 +81,11 @@ def unpack(bundle: Path, into: Path) -> Manifest:
     (into / "evidence").mkdir(parents=True)
     with _opened(bundle) as archive:
         for name in archive.namelist():
-            (into / name).write_bytes(_read(archive, name))
+            with archive.open(name) as member, (into / name).open("wb") as file:
+                if name in _JSON_LIMITS:
+                    file.write(_JSON_LIMITS[name].read(member, name))
+                else:
+                    limits.copy_lines(member, name, file)
     try:
         return Manifest.model_validate_json((into / MANIFEST).read_bytes())
     except ValidationError as error:
@@ -75,8 +93,9 @@ def unpack(bundle: Path, into: Path) -> Manifest:
 
 
 def read_file(bundle: Path, name: str) -> bytes:
-    with _opened(bundle) as archive:
-        return _read(archive, name)
+    """The manifest or the report."""
+    with _opened(bundle) as archive, archive.open(name) as member:
+        return _JSON_LIMITS[name].read(member, name)
 
 
 def hash_problems(bundle: Path, manifest: Manifest, unpacked: Path) -> Iterator[str]:
@@ -89,10 +108,11 @@ def hash_problems(bundle: Path, manifest: Manifest, unpacked: Path) -> Iterator[
             yield f"{name} is not in the manifest"
         elif found[name] != manifest.files[name]:
             yield f"{name} does not match its hash"
-    data = bundle.read_bytes()
+    with bundle.open("rb") as file:
+        seal, comment = _seal(file), file.read()
     # Packed again by another program, it has the same files and no comment.
-    has_no_comment = data[-22:-18] == _END_OF_DIRECTORY and data.endswith(bytes(2))
-    if not has_no_comment and data[-_SEAL_LENGTH:] != _seal(data[:-_SEAL_LENGTH]):
+    has_no_comment = comment[-22:-18] == _END_OF_DIRECTORY and comment.endswith(bytes(2))
+    if not has_no_comment and comment != seal:
         yield "the zip file does not match the hash in its comment"
 
 
@@ -101,32 +121,59 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _seal(body: bytes) -> bytes:
-    return _SEAL + hashlib.sha256(body).hexdigest().encode()
+def _seal(file: IO[bytes]) -> bytes:
+    """Leaves the file's position where the seal belongs."""
+    digest, length = hashlib.sha256(), file.seek(-_SEAL_LENGTH, io.SEEK_END)
+    file.seek(0)
+    while chunk := file.read(min(MIB, length - file.tell())):
+        digest.update(chunk)
+    return _SEAL + digest.hexdigest().encode()
+
+
+class _WithShortListing(io.FileIO):
+    """`zipfile` reads the whole listing at once, whatever number of files the zip admits to."""
+
+    is_listed = False
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if not self.is_listed and size and size > _MOST_LISTING_BYTES:
+            raise TooLarge(f"its listing is too long for the limit of {MOST_FILES:,} files")
+        return super().read(size)
 
 
 @contextmanager
 def _opened(bundle: Path) -> Iterator[zipfile.ZipFile]:
+    """No more than the listing admits to is ever inflated."""
     if not bundle.is_file():
         raise InputError(f"{bundle} is no file: name the zip file that `certify` wrote")
-    if bundle.stat().st_size > MOST_BYTES_IN_A_FILE:
-        raise Damaged(f"it is larger than the limit of {MOST_BYTES_IN_A_FILE // 2**20} MiB")
     try:
-        with zipfile.ZipFile(bundle) as archive:
-            _check_listing([each for each in archive.infolist() if each.filename != "evidence/"])
-            archive.filelist = [each for each in archive.filelist if not each.is_dir()]
+        if (size := bundle.stat().st_size) > MOST_BYTES:
+            raise TooLarge(f"larger than the limit of {MOST_BYTES // 2**30} GiB")
+        with _WithShortListing(bundle) as file, zipfile.ZipFile(file) as archive:
+            file.is_listed = True
+            members = [each for each in archive.infolist() if each.filename != "evidence/"]
+            _check_sizes(members, size)
+            _check_listing(members)
+            archive.filelist = members
             yield archive
+    except TooLarge as error:
+        raise TooLarge(one_line(f"{bundle}: {error}")) from None
     except _UNREADABLE as error:
         raise Damaged(f"it cannot be read as a zip file: {error}") from error
 
 
+def _check_sizes(members: list[zipfile.ZipInfo], packed: int) -> None:
+    unpacked = sum(member.file_size for member in members)
+    if len(members) > MOST_FILES:
+        raise TooLarge(f"more than the limit of {MOST_FILES:,} files")
+    if unpacked > MOST_BYTES_UNPACKED:
+        raise TooLarge(f"unpacked, larger than the limit of {MOST_BYTES_UNPACKED // 2**30} GiB")
+    if unpacked > max(_SMALL_BYTES, MOST_INFLATION * packed):
+        raise TooLarge(f"unpacked, larger than the limit of {MOST_INFLATION} times its own size")
+
+
 def _check_listing(members: list[zipfile.ZipInfo]) -> None:
     names = [member.filename for member in members]
-    sizes = [member.file_size for member in members]
-    if len(names) > MOST_FILES:
-        raise Damaged(f"it holds more than the limit of {MOST_FILES} files")
-    if sum(sizes) > MOST_BYTES or max(sizes, default=0) > MOST_BYTES_IN_A_FILE:
-        raise Damaged("unpacked, it is larger than the limit")
     for member in members:
         if not _NAME.fullmatch(member.filename):
             raise Damaged(f"it holds {member.filename[:200]!r}, which no bundle does")
@@ -135,11 +182,5 @@ def _check_listing(members: list[zipfile.ZipInfo]) -> None:
             raise Damaged(f"{member.filename} is packed by an unknown method")
     if len({name.lower() for name in names}) < len(names):
         raise Damaged("it holds two files of one name")
-    if missing := [name for name in (MANIFEST, "report.json") if name not in names]:
+    if missing := [name for name in (MANIFEST, REPORT) if name not in names]:
         raise Damaged(f"it holds no {missing[0]}")
-
-
-def _read(archive: zipfile.ZipFile, name: str) -> bytes:
-    """No more than the listing owned up to is ever inflated."""
-    with archive.open(name) as file:
-        return file.read(archive.getinfo(name).file_size + 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpu_conformance.errors import InputError
+from gpu_conformance.errors import InputError, TooLarge
 from gpu_conformance.report import folder
 from gpu_conformance.report.certification import bundle
 from gpu_conformance.report.certification.certificate import Certificate, assess, omissions
@@ -42,6 +42,8 @@ def verify_bundle(path: Path, scratch: Path) -> Verification:
         problems += _report_differences(said, outcome)
         said = manifest.certificate.model_dump(mode="json")
         problems += _differences("the certificate", said, certificate.model_dump(mode="json"))
+    except (TooLarge, MemoryError):
+        raise
     except InputError as error:
         return Verification([*problems, one_line(str(error).replace(f"{scratch}/", ""))])
     except Exception as error:
