@@ -54,12 +54,12 @@ def run(folder, *arguments, **how):
 
 
 @contextmanager
-def started(folder, *arguments, **how):
+def started(folder, *arguments, stdout=subprocess.PIPE, **how):
     process = subprocess.Popen(
         [*COMMAND, *arguments],
         cwd=folder,
         stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
+        stdout=stdout,
         stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,

@@ -9,11 +9,12 @@ import yaml
 
 from gpu_conformance.dialects.nvidia import keys
 from gpu_conformance.kube.connection import ACCOUNT_DIR_VARIABLE
-from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD
+from gpu_conformance.kube.kinds import CONFIG_MAP, DEPLOYMENT, NODE, POD
 from gpu_conformance.kube.objects import dig, labels_of
 from gpu_conformance.node.holds import hold_config_map, is_armed, reached_on
 from gpu_conformance.paths import bundled
 from support_runs import INVARIANTS_PASS, command
+from support_secrets import Planter
 from support_site import ADMIN, READER, machines, reference, site
 
 pytestmark = pytest.mark.slow
@@ -48,6 +49,27 @@ def test_a_default_run_writes_nothing_even_as_an_administrator(healthy):
     assert PASSWORD not in evidence
     assert "tenants-pod" not in evidence
     assert "fake: a100-1, h100-1, nvl-1" in (ran.folder / "report.html").read_text()
+
+
+def test_another_teams_free_text_in_the_operators_namespace_is_stored_as_digests(healthy):
+    planter, labels = Planter(6), {"app": "theirs"}
+    probe = {"httpGet": {"path": planter.text(["/health?key={}"]), "port": 80}}
+    container = {"name": "main", "image": "any", "readinessProbe": probe}
+    template = {
+        "metadata": {"labels": labels, "annotations": {planter.name(): planter.text()}},
+        "spec": {"containers": [container]},
+    }
+    theirs = reference("another-teams", "gpu-operator")
+    theirs["metadata"]["annotations"] = {planter.name(): planter.text()}
+    theirs["spec"] = {"replicas": 0, "selector": {"matchLabels": labels}, "template": template}
+    healthy.do(healthy.api.create(DEPLOYMENT, theirs))
+    healthy.patch(NODE, "h100-1", {"metadata": {"annotations": {planter.name(): planter.text()}}})
+
+    ran = healthy.run()
+
+    assert ran.status == 0, ran.output
+    assert any("another-teams" in path.read_text() for path in ran.folder.glob("evidence/*.jsonl"))
+    assert planter.leaks(ran.folder) == []
 
 
 def test_the_cron_jobs_arguments_work_with_the_shipped_rights(healthy, tmp_path):

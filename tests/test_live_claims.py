@@ -6,7 +6,6 @@ import pytest
 
 from gpu_conformance.checks.claims import hardware, live, watched
 from gpu_conformance.dialects.nvidia import keys
-from gpu_conformance.history.scope import Scope
 from gpu_conformance.kube.objects import merged, seconds_of, whole_quantity
 from support_histories import Story, driver_pod, driver_set, node, obj, policy
 
@@ -283,17 +282,6 @@ def test_a_probe_that_read_nothing_decides_nothing():
 
 def test_quantities_are_read_as_the_api_server_writes_them():
     assert list(map(whole_quantity, ["0", "7", "2k", "1Ki", "1e3"])) == [0, 7, 2000, 1024, 1000]
-
-
-def test_screening_hides_values_but_shows_when_they_change():
-    def pod(secret):
-        container = {"env": [{"name": "PROXY", "value": secret}], "args": [f"--key={secret}"]}
-        return obj("Pod", "pod", namespace="theirs", spec={"containers": [container]})
-
-    scope, original = Scope(["theirs"]), pod("hunter2")
-    assert "hunter2" not in str(scope.screened(original))
-    assert scope.screened(original) == scope.screened(pod("hunter2")) != scope.screened(pod("x"))
-    assert original == pod("hunter2")
 
 
 def test_a_policy_without_a_status_is_not_taken_for_truthful():

@@ -141,5 +141,7 @@ def test_a_mistake_is_named_before_any_cluster_starts(tmp_path, arguments, compl
 )
 def test_a_local_program_is_reported_only_where_it_is_what_runs(tmp_path, backend, named):
     target = Target(TargetOptions(), tmp_path)
-    facts = RunFacts.of(target, command="", backend=backend, timeout_scale=1, known_failures={})
+    facts = RunFacts.of(
+        target, None, command="", backend=backend, timeout_scale=1, known_failures={}
+    )
     assert facts.local_program == named

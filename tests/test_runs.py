@@ -38,11 +38,13 @@ def test_the_suite_in_the_docs_runs_and_no_secret_reaches_its_report(tmp_path):
     ran = run(tmp_path, "site", secret)
 
     assert (ran.status, ran.verdicts) == (0, {"SITE-001": "pass"} | INVARIANTS_PASS), ran.output
-    assert ran.results["SITE-001"]["repeat"].endswith("[redacted]' site --requirement SITE-001")
+    repeat = re.search(
+        r"value=(hidden-\w+)' site --requirement SITE-001$", ran.results["SITE-001"]["repeat"]
+    )
     files = [path for path in ran.folder.rglob("*") if path.is_file()]
     assert [path.name for path in files if "s3cr3t" in path.read_text()] == []
     [history] = ran.folder.glob("evidence/*.jsonl")
-    assert '{"name":"API_TOKEN","value":"[redacted]"}' in history.read_text()
+    assert f'{{"name":"API_TOKEN","value":"{repeat[1]}"}}' in history.read_text()
 
 
 def test_a_misspelt_known_failure_is_refused_before_any_cluster_starts(tmp_path):

@@ -3,7 +3,6 @@
 Against it, a scenario that left no history is inconclusive instead of forgotten.
 """
 
-import os
 import re
 import zlib
 from pathlib import Path
@@ -36,14 +35,7 @@ class Plan(BaseModel):
     own_requirements: list[Requirement] = []
 
     def write(self, evidence: Path) -> None:
-        """Every worker writes the same plan, so each must land whole."""
-        draft = evidence / f"{_FILE}.{os.getpid()}"
-        draft.write_text(self.model_dump_json(by_alias=True, indent=1), encoding="utf-8")
-        draft.replace(evidence / _FILE)
-
-    @classmethod
-    def exists(cls, evidence: Path) -> bool:
-        return (evidence / _FILE).is_file()
+        (evidence / _FILE).write_text(self.model_dump_json(by_alias=True, indent=1), "utf-8")
 
     @classmethod
     def read(cls, evidence: Path) -> "Plan":

@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from gpu_conformance.cli.arguments import Parser
 from gpu_conformance.cli.run import OutcomeListener, play
 from gpu_conformance.errors import InputError
+from gpu_conformance.plugin.controller import OWNERSHIP
 from gpu_conformance.report.certification import bundle
 from gpu_conformance.report.certification.certificate import assess
 from gpu_conformance.report.certification.release import CORE, Release
@@ -17,10 +19,21 @@ from gpu_conformance.report.text import one_line
 
 
 class _Listener(OutcomeListener):
+    def __init__(self) -> None:
+        # No other run may take the report folder before the bundle is made from it.
+        self.ownership = ExitStack()
+
+    def pytest_unconfigure(self, config: pytest.Config) -> None:
+        super().pytest_unconfigure(config)
+        if OWNERSHIP in config.stash:
+            self.ownership = config.stash[OWNERSHIP].pop_all()
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
         if config.option.pause_on_failure:
             raise pytest.UsageError("certify cannot pause: nobody may touch its cluster")
+        if config.option.keep_text:
+            raise pytest.UsageError("certify cannot --keep-text: a bundle is for others to read")
 
 
 def certify(*arguments: str) -> int:
@@ -37,10 +50,11 @@ def certify(*arguments: str) -> int:
         ]
     listener = _Listener()
     status = play(for_run, listener)
-    if listener.outcome is None:
-        return status or pytest.ExitCode.NO_TESTS_COLLECTED
-    certificate = assess(listener.outcome, release, own.profile)
-    bundle.write(listener.outcome.evidence.parent, certificate, output)
+    with listener.ownership:
+        if listener.outcome is None:
+            return status or pytest.ExitCode.NO_TESTS_COLLECTED
+        certificate = assess(listener.outcome, release, own.profile)
+        bundle.write(listener.outcome.evidence.parent, certificate, output)
     print("", *certificate.lines(), sep="\n")
     print(f"bundle: {one_line(str(output))}, sha256:{bundle.sha256(output)}")
     print("certified" if certificate.certified else "not certified")

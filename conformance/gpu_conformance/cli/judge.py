@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from gpu_conformance.report import folder, terminal
-from gpu_conformance.report.outcome import Outcome
-from gpu_conformance.report.writers import write_reports
-from gpu_conformance.userfiles import limits
+from gpu_conformance.report.judging_again import report_again
 
 
 def judge(report: Path, /, *, report_dir: Path | None = None) -> int:
@@ -14,15 +12,13 @@ def judge(report: Path, /, *, report_dir: Path | None = None) -> int:
     Parameters
     ----------
     report
-        A report folder, or its evidence folder. It is only read.
+        A report folder, or its evidence folder. It is only read, unless `report_dir` is that
+        report folder.
     report_dir
         Where to write the new report. Default: a fresh folder under reports/.
     """
     inner = folder.evidence_in(report)
-    evidence = inner if inner.is_dir() else report
-    limits.check_line_lengths(evidence)
-    outcome = Outcome.of(evidence)
-    destination = folder.prepare_copy(outcome.evidence, report_dir)
-    write_reports(outcome, destination)
+    destination = (report_dir or folder.fresh()).absolute()
+    outcome = report_again(inner if inner.is_dir() else report, destination)
     print("\n".join(terminal.summary(outcome, destination)))
     return outcome.exit_status()

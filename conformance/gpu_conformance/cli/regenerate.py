@@ -24,6 +24,7 @@ from gpu_conformance.cluster.scratch import scratch_folder
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.history.files import read_history
 from gpu_conformance.paths import bundled
+from gpu_conformance.plugin.fixture_names import CLUSTER, INSTALLATION
 from gpu_conformance.plugin.selection import SCENARIO
 from gpu_conformance.report.certification import grades
 from gpu_conformance.report.certification.release import (
@@ -49,7 +50,7 @@ class _Collector:
             scenario = item.stash[SCENARIO]
             # Such a one skips a feature's requirements one by one, and not itself.
             fixtures = getattr(item, "fixturenames", ())
-            only_looks = "installation" in fixtures and "cluster" not in fixtures
+            only_looks = INSTALLATION in fixtures and CLUSTER not in fixtures
             only_on_existing = item.path.parent == bundled("suites", "existing")
             self.scenarios[scenario.name] = KnownScenario(
                 requirements=sorted(scenario.requirements),

@@ -3,13 +3,14 @@
 import glob
 import os
 import shlex
-from collections.abc import Sequence
+import sys
+from collections.abc import Generator, Sequence
 
 import pytest
 
 from gpu_conformance.paths import bundled
 from gpu_conformance.plugin.controller import OUTCOME
-from gpu_conformance.report.outcome import Outcome
+from gpu_conformance.report.outcome import INCONCLUSIVE, Outcome
 
 
 class OutcomeListener:
@@ -19,6 +20,22 @@ class OutcomeListener:
 
     def pytest_unconfigure(self, config: pytest.Config) -> None:
         self.outcome = config.stash.get(OUTCOME, None)
+
+
+class _DemandingScenarios:
+    """Ordinary tests that pass say nothing of an operator."""
+
+    _has_run_a_test = False
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._has_run_a_test |= report.when == "call" or report.skipped
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        yield
+        if self._has_run_a_test and OUTCOME not in session.config.stash and not session.exitstatus:
+            print("\nerror: no scenario was chosen, so nothing was judged", file=sys.stderr)
+            session.exitstatus = INCONCLUSIVE
 
 
 def run(*arguments: str) -> int:
@@ -37,4 +54,4 @@ def play(arguments: Sequence[str], *plugins: object) -> int:
         # A number of processes would take the place of the workers that --tx names.
         "--dist=load" if names_workers else "--numprocesses=auto",
     ]
-    return int(pytest.main([*own, *arguments], plugins=list(plugins)))
+    return int(pytest.main([*own, *arguments], plugins=[_DemandingScenarios(), *plugins]))

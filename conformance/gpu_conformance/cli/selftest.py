@@ -117,7 +117,7 @@ def never_broken(known: DefectsFile) -> list[str]:
 
 def _run(trial: Trial, report_dir: Path, scope: Scope) -> list[str]:
     report = report_dir / "report.json"
-    report.unlink(missing_ok=True)
+    earlier = _stamp(report)
     done = subprocess.run(
         [
             *(sys.executable, "-m", "gpu_conformance.cli", "run", "--numprocesses=0"),
@@ -128,8 +128,13 @@ def _run(trial: Trial, report_dir: Path, scope: Scope) -> list[str]:
         capture_output=True,
         text=True,
     )
-    if not report.exists():
+    if _stamp(report) in (None, earlier):
         return [f"the run left no report: {(done.stderr or done.stdout).strip()[-1000:]}"]
     results = json.loads(report.read_text(encoding="utf-8"))["results"]
     verdicts = {result["id"]: result["verdict"] for result in results}
     return list(trial.surprises(verdicts)) if verdicts else ["the run judged nothing"]
+
+
+def _stamp(report: Path) -> int | None:
+    """A run that never starts leaves an earlier run's report in place."""
+    return report.stat().st_mtime_ns if report.exists() else None

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from gpu_conformance.cluster.scratch import scratch_folder
-from gpu_conformance.report import folder
 from gpu_conformance.report.certification.bundle import sha256
 from gpu_conformance.report.certification.verification import verify_bundle
+from gpu_conformance.report.judging_again import report_again
 from gpu_conformance.report.text import one_line
-from gpu_conformance.report.writers import write_reports
 
 _MOST_PROBLEMS = 30
 _LIMITS = (
@@ -29,8 +28,8 @@ def verify(bundle: Path, /, *, report_dir: Path | None = None) -> int:
     with scratch_folder() as scratch:
         found = verify_bundle(bundle, scratch / "bundle")
         if report_dir and found.outcome:
-            destination = folder.prepare_copy(found.outcome.evidence, report_dir)
-            write_reports(found.outcome, destination)
+            destination = report_dir.absolute()
+            report_again(found.outcome.evidence, destination)
             print(f"report: {one_line(str(destination / 'report.html'))}")
     print(f"bundle: {one_line(str(bundle))}, sha256:{sha256(bundle)}")
     if found.problems or not found.certificate:

@@ -68,8 +68,8 @@ class Backend(ABC):
         """Starts a reboot, after which the node has a new boot id."""
 
     @abstractmethod
-    def take_logs(self, destination: Path) -> None:
-        """Moves the containers' output since the last call there, in the form of `sim.logs`."""
+    def take_logs(self) -> str:
+        """The containers' output since the last call, in the form of `sim.logs`."""
 
     def facts(self) -> dict[str, str]:
         """What a reader of the report should know of this cluster, such as a patch it applies."""

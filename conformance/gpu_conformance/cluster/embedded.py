@@ -4,7 +4,6 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 from gpu_conformance.cluster import base, setup
 from gpu_conformance.cluster.baseline import Baseline
@@ -119,8 +118,8 @@ class Embedded(base.Backend):
     def facts(self) -> dict[str, str]:
         return {"this machine's GPU": f"not used: {self._gpu_trouble}"} if self._gpu_trouble else {}
 
-    def take_logs(self, destination: Path) -> None:
-        setup.take_simulator_logs(log_file(self._folder), destination)
+    def take_logs(self) -> str:
+        return setup.take_simulator_logs(log_file(self._folder))
 
 
 async def _is_set_up(api: Api) -> bool:

@@ -72,7 +72,7 @@ def start_simulator(config: SimulatorConfig) -> Child:
     return Child(SIMULATOR, argv, config.folder, stdin=given, SSL_CERT_FILE=os.devnull)
 
 
-def take_simulator_logs(log: Path, destination: Path) -> None:
-    if log.exists():
-        taken = log.rename(log.with_suffix(".taken"))
-        destination.write_bytes(taken.read_bytes())
+def take_simulator_logs(log: Path) -> str:
+    if not log.exists():
+        return ""
+    return log.rename(log.with_suffix(".taken")).read_bytes().decode(errors="replace")

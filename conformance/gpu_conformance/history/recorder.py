@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from gpu_conformance.kube.kinds import CONFIG_MAP, DAEMON_SET, DEPLOYMENT, NODE,
 from gpu_conformance.kube.objects import Obj, namespace_of, version_of
 from gpu_conformance.kube.watch import Mirror
 from gpu_conformance.node.machine import HARNESS_NAMESPACE, role_of
+from gpu_conformance.redaction.digests import Digests
+from gpu_conformance.redaction.evidence import redacted_entry, redacted_foreign_object
 
 _AUDIT_POLL_SECONDS = 0.1
 
@@ -27,7 +30,9 @@ _AUDIT_POLL_SECONDS = 0.1
 class Recorder:
     """Watches run in the client's thread; every method may be called from the scenario's."""
 
-    def __init__(self, path: Path, header: Header) -> None:
+    def __init__(self, path: Path, header: Header, digests: Digests | None) -> None:
+        """The file gets `digests` in place of free text. The history in memory keeps the text."""
+        self._digests = digests
         self._history = History(header)
         self._world = World()
         self._began = time.monotonic()
@@ -153,9 +158,8 @@ class Recorder:
     def _on_object(self, obj: Obj, gone: bool) -> None:
         # The canary lives there, and would drown the rest.
         if namespace_of(obj) != HARNESS_NAMESPACE or role_of(obj):
-            kept = self._scope.screened(obj) if self._scope else obj
-            self._sharing.slim(kept)
-            self._observe("object", version_of(obj), {"object": kept, "gone": gone})
+            self._sharing.slim(obj)
+            self._observe("object", version_of(obj), {"object": obj, "gone": gone})
         if obj["kind"] == POD.name:
             with self._changed:
                 self._newest_pod = max(self._newest_pod, version_of(obj))
@@ -174,9 +178,17 @@ class Recorder:
         self, entry_type: EntryType, version: int, data: Obj, at_once: bool = False
     ) -> Entry:
         entry = Entry(self.length(), self.now(), version, entry_type, data)
-        self.file.write(entry, at_once)
+        self.file.write(self._as_stored(entry), at_once)
         self._newest = max(self._newest, version)
         self._history.entries.append(entry)
         self._world.apply(entry)
         self._changed.notify_all()
         return entry
+
+    def _as_stored(self, entry: Entry) -> Entry:
+        if self._digests is None:
+            return entry
+        data = redacted_entry(entry.type, entry.data, self._digests)
+        if entry.type == "object" and self._scope and self._scope.is_foreign(data["object"]):
+            data = data | {"object": redacted_foreign_object(data["object"], self._digests.salt)}
+        return entry if data is entry.data else replace(entry, data=data)

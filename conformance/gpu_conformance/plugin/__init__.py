@@ -3,18 +3,16 @@
 PYTEST_DONT_REWRITE: it has no asserts, and commands import it before pytest does.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator
 
 import pytest
 
-from gpu_conformance.errors import HarnessError, InputError
-from gpu_conformance.plugin import backends, family_fixtures, fixtures, options
+from gpu_conformance.errors import InputError
+from gpu_conformance.plugin import backends, family_fixtures, fixtures, options, usage
 from gpu_conformance.plugin.controller import Controller
 from gpu_conformance.plugin.interrupts import Interrupts
 from gpu_conformance.plugin.pause import Pause
 from gpu_conformance.plugin.player import Player
-from gpu_conformance.plugin.progress import Progress
 from gpu_conformance.plugin.remote import Courier, Reception
 from gpu_conformance.plugin.run import Run
 from gpu_conformance.plugin.selection import Selection
@@ -30,7 +28,20 @@ _MARKERS = (
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    options.add_options(parser)
+    with usage.refusing_option_clashes():
+        options.add_options(parser)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests() -> Generator[None]:
+    with usage.refusing_option_clashes():
+        return (yield)
+
+
+def pytest_exception_interact(node: object, call: pytest.CallInfo[object]) -> None:
+    """A conftest.py further down is loaded only as its folder is collected."""
+    if isinstance(node, pytest.Collector) and call.excinfo:
+        usage.refuse_option_clash(call.excinfo.value)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -38,25 +49,23 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
     if config.option.help or config.option.markers:
         return
-    is_worker = hasattr(config, "workerinput")
     collect_garbage_rarely()
-    with _as_usage_error():
+    with usage.as_usage_error():
         if config.option.nodes and backends.chosen_name(config) != "embedded":
             raise InputError("--nodes is for --backend embedded")
+        if config.option.pause_on_failure and config.getoption("numprocesses", None):
+            raise InputError("--pause-on-failure needs the terminal: leave out -n")
         run = Run(config)
-        plugins = [Selection(run), Player(run), fixtures, family_fixtures]
-        if config.option.pause_on_failure:
-            if config.getoption("numprocesses", None):
-                raise InputError("--pause-on-failure needs the terminal: leave out -n")
-            plugins.append(Pause(run))
-        if not config.option.collectonly:
-            plugins.append(Interrupts(config))
-        if not is_worker and not config.option.collectonly:
-            progress = Progress(config)
-            with progress.step("fetching the chart, the image and the programs"):
-                plugins += [Controller(run, config), Reception(run), progress]
-        if run.is_remote:
-            plugins.append(Courier(run, config.workerinput))  # type: ignore[attr-defined]
+    plugins: list[object] = [Selection(run)]
+    only_lists = config.option.collectonly or config.option.setupplan
+    if not only_lists:
+        plugins.append(Player(run))
+    plugins += [fixtures, family_fixtures]
+    if not only_lists:
+        plugins += [Pause(run)] if config.option.pause_on_failure else []
+        plugins.append(Interrupts(config))
+        plugins += [] if run.worker_input else [Controller(run), Reception(run)]
+        plugins += [Courier(run)] if run.is_remote else []
     for plugin in plugins:
         config.pluginmanager.register(plugin)
 
@@ -64,11 +73,3 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int:
     return 0 if config.option.pause_on_failure else backends.chosen(config).default_workers(config)
-
-
-@contextmanager
-def _as_usage_error() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, HarnessError, OSError) as error:
-        raise pytest.UsageError(str(error)) from None

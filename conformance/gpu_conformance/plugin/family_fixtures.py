@@ -11,24 +11,30 @@ from gpu_conformance.scenario.sweeps import Sweeps
 
 
 @pytest.fixture
-def helm_release(_release: Release) -> Release:
+def scene(_gpu_conformance_scene: Scene) -> Scene:
+    """The scenario's cluster, target and recorder."""
+    return _gpu_conformance_scene
+
+
+@pytest.fixture
+def helm_release(_gpu_conformance_release: Release) -> Release:
     """The operator's helm release."""
-    return _release
+    return _gpu_conformance_release
 
 
 @pytest.fixture
-def mishap(scene: Scene, cluster: Cluster) -> Mishaps:
+def mishap(_gpu_conformance_scene: Scene, _gpu_conformance_cluster: Cluster) -> Mishaps:
     """What befalls a cluster, or is done to it by hand."""
-    return Mishaps(scene)
+    return Mishaps(_gpu_conformance_scene)
 
 
 @pytest.fixture
-def strangers(scene: Scene, cluster: Cluster) -> Strangers:
+def strangers(_gpu_conformance_scene: Scene, _gpu_conformance_cluster: Cluster) -> Strangers:
     """Objects that someone else made."""
-    return Strangers(scene)
+    return Strangers(_gpu_conformance_scene)
 
 
 @pytest.fixture
-def sweep(scene: Scene, _release: Release) -> Sweeps:
+def sweep(_gpu_conformance_scene: Scene, _gpu_conformance_release: Release) -> Sweeps:
     """Tables of cases, each played in one scenario."""
-    return Sweeps(scene, _release)
+    return Sweeps(_gpu_conformance_scene, _gpu_conformance_release)

@@ -12,6 +12,7 @@ from gpu_conformance.node.machine import MachineState
 from gpu_conformance.node.probe import PROBES
 from gpu_conformance.paths import bundled
 from gpu_conformance.plugin.backends.existing import OWN_OPTIONS
+from gpu_conformance.plugin.fixture_names import CLUSTER, INSTALLATION
 from gpu_conformance.plugin.player import PERFORMANCE, STAGE
 from gpu_conformance.plugin.selection import SCENARIO
 from gpu_conformance.scenario.borrowed import BorrowedCluster
@@ -60,12 +61,12 @@ def _skip_if_unavailable() -> Generator[None]:
 
 
 @pytest.fixture
-def scene(request: pytest.FixtureRequest) -> Scene:
-    """Under the other fixtures; not for suites."""
+def _gpu_conformance_scene(request: pytest.FixtureRequest) -> Scene:
     stash = request.node.stash
     scenario = stash[SCENARIO]
     needs = set(scenario.needs)
-    if "cluster" not in request.fixturenames and "installation" in request.fixturenames:
+    asked = request.fixturenames
+    if CLUSTER not in asked and INSTALLATION in asked:
         # It skips a feature's requirements one by one.
         needs -= {each.feature for each in scenario.requirements.values()} - {PROBES}
     elif scenario.topology:
@@ -77,8 +78,10 @@ def scene(request: pytest.FixtureRequest) -> Scene:
 
 
 @pytest.fixture
-def cluster(request: pytest.FixtureRequest, scene: Scene) -> Cluster:
-    """The nodes of the scenario's topology."""
+def _gpu_conformance_cluster(
+    request: pytest.FixtureRequest, _gpu_conformance_scene: Scene
+) -> Cluster:
+    scene = _gpu_conformance_scene
     if isinstance(scene.backend, Existing):
         needs_mig = "mig" in request.node.stash[SCENARIO].needs
         return BorrowedCluster(scene, scene.backend, _machines(request), needs_mig)
@@ -86,34 +89,51 @@ def cluster(request: pytest.FixtureRequest, scene: Scene) -> Cluster:
 
 
 @pytest.fixture
-def installation(request: pytest.FixtureRequest, scene: Scene) -> Installation:
+def _gpu_conformance_installation(
+    request: pytest.FixtureRequest, _gpu_conformance_scene: Scene
+) -> Installation:
+    served = request.node.stash[SCENARIO].requirements
+    return Installation(_gpu_conformance_scene, _machines(request), served)
+
+
+@pytest.fixture
+def _gpu_conformance_release(
+    _gpu_conformance_scene: Scene, _gpu_conformance_cluster: Cluster
+) -> Release:
+    return Release(_gpu_conformance_scene)
+
+
+@pytest.fixture
+def cluster(_gpu_conformance_cluster: Cluster) -> Cluster:
+    """The nodes of the scenario's topology."""
+    return _gpu_conformance_cluster
+
+
+@pytest.fixture
+def installation(_gpu_conformance_installation: Installation) -> Installation:
     """The operator that the cluster has; for the bundled suites alone."""
-    return Installation(scene, _machines(request), request.node.stash[SCENARIO].requirements)
+    return _gpu_conformance_installation
 
 
 @pytest.fixture
-def operator(scene: Scene, _release: Release) -> Operator:
+def operator(_gpu_conformance_scene: Scene, _gpu_conformance_release: Release) -> Operator:
     """The operator under test, not yet installed."""
-    return Operator(scene, _release)
+    return Operator(_gpu_conformance_scene, _gpu_conformance_release)
 
 
 @pytest.fixture
-def _release(scene: Scene, cluster: Cluster) -> Release:
-    return Release(scene)
-
-
-@pytest.fixture
-def chart(scene: Scene, cluster: Cluster) -> Chart:
+def chart(_gpu_conformance_scene: Scene, _gpu_conformance_cluster: Cluster) -> Chart:
     """The target's chart."""
+    scene = _gpu_conformance_scene
     if isinstance(scene.backend, Existing) and not scene.backend.survey.installs:
         raise Unavailable("needs the chart, but this run did not install the operator")
     return Chart(scene)
 
 
 @pytest.fixture
-def expect(request: pytest.FixtureRequest, scene: Scene) -> Expect:
+def expect(request: pytest.FixtureRequest, _gpu_conformance_scene: Scene) -> Expect:
     """What must be true, under which requirement."""
-    return Expect(scene, request.node.stash[SCENARIO].requirements)
+    return Expect(_gpu_conformance_scene, request.node.stash[SCENARIO].requirements)
 
 
 def _machines(request: pytest.FixtureRequest) -> list[MachineState]:

@@ -57,6 +57,7 @@ def add_options(parser: pytest.Parser) -> None:
     add("--known-failures", metavar="FILE", help="failures that leave the exit status at 0")
     add("--timeout-scale", metavar="N", type=_scale, help="multiply holds and deadlines by N")
     add("--report-dir", metavar="DIR", help="default: a fresh folder under reports/")
+    add("--keep-text", action="store_true", help="store free text as it is, secrets too")
     add("--pause-on-failure", action="store_true", help="print the kubeconfig there, and wait")
     add("--submitter", metavar="TEXT", default="", help="who runs this, for the report")
     add("--platform", metavar="TEXT", default="", help="what it runs on, for the report")

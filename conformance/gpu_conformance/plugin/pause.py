@@ -13,7 +13,6 @@ from gpu_conformance.checks.claim import STATE_CHECKERS
 from gpu_conformance.checks.judge import Judge
 from gpu_conformance.history.entries import Expectation
 from gpu_conformance.plugin.run import Run
-from gpu_conformance.report.secrets import Secrets
 from gpu_conformance.report.text import printable
 from gpu_conformance.scenario.scene import Blocked, Scene
 
@@ -79,7 +78,7 @@ class Pause:
         capture.suspend_global_capture(in_=True)
         try:
             print(
-                f"\npaused: {printable(Secrets.of(scene.target).text(cause))}",
+                f"\npaused: {printable(self._run.redacted(cause))}",
                 kubeconfig_line(scene),
                 "Enter goes on. Ctrl-C ends the run, and writes the report so far.",
                 sep="\n",

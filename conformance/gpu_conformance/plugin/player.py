@@ -19,8 +19,6 @@ PERFORMANCE = pytest.StashKey[Performance]()
 IS_SCENARIO = ("gpu-conformance", "scenario")
 # On those whose failure says only what the verdicts will say better.
 IS_VERDICT = ("gpu-conformance", "verdict")
-# Its value is the name of the scenario's history file.
-HISTORY = "gpu-conformance-history"
 # Its value is why some of the scenario's evidence could not be written.
 LOSS = "gpu-conformance-loss"
 
@@ -32,7 +30,7 @@ class Player:
     @cached_property
     def _stage(self) -> Stage:
         run = self._run
-        stage = Stage(run.backend, run.target, run.evidence, run.time_scale)
+        stage = Stage(run.backend, run.target, run.evidence, run.time_scale, run.digests)
         run.config.add_cleanup(stage.close)
         return stage
 
@@ -40,8 +38,7 @@ class Player:
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         if SCENARIO not in item.stash:
             return (yield)
-        history = item.stash[SCENARIO].planned().path(self._run.evidence)
-        item.user_properties += [IS_SCENARIO, (HISTORY, history.name)]
+        item.user_properties.append(IS_SCENARIO)
         item.stash[STAGE] = self._stage
         item.stash[PERFORMANCE] = Performance(self._stage, item.stash[SCENARIO].planned())
         return (yield from self._guard(item))
@@ -56,6 +53,21 @@ class Player:
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
         if PERFORMANCE in item.stash and (loss := item.stash[PERFORMANCE].loss):
             item.user_properties.append((LOSS, loss))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """A report goes to the controller, the terminal and any plugin that writes a file."""
+        report = yield
+        if STAGE in item.stash:
+            redacted = self._run.redacted
+            report.sections = [(title, redacted(text)) for title, text in report.sections]
+            if isinstance(report.longrepr, tuple):
+                report.longrepr = (*report.longrepr[:2], redacted(report.longrepr[2]))
+            elif report.longrepr and (text := redacted(report.longreprtext)) != report.longreprtext:
+                report.longrepr = text
+        return report
 
     def _guard(self, item: pytest.Item) -> Generator[None]:
         performance = item.stash[PERFORMANCE]

@@ -1,7 +1,6 @@
 """Workers on other hosts. They share no folder with the controller, so evidence goes by wire."""
 
 import glob
-import hashlib
 import json
 import os
 import re
@@ -15,11 +14,12 @@ import pytest
 from execnet import XSpec
 
 from gpu_conformance.plugin.run import CHANNEL_INPUT, Run
+from gpu_conformance.plugin.usage import as_usage_error
+from gpu_conformance.redaction.digests import digest
 from gpu_conformance.report.facts import harness_version
-from gpu_conformance.target.prepared import Target
 
 _SUBJECT_INPUT = "gpu_conformance_subject"
-_EVIDENCE_FILE = re.compile(r"plan\.json|[\w-][\w.-]*-[0-9a-f]{8}\.(jsonl|log)", re.ASCII)
+_SUFFIXES = (".jsonl", ".log")
 _CHUNK_BYTES = 1 << 20
 _XDISTS_OWN_FOLDER = "pyexecnetcache"
 # execnet's socket server ignores the thread model that xdist asks for. By chance a worker would
@@ -36,8 +36,10 @@ def is_remote(spec: Any) -> bool:
     return bool(not spec.popen or spec.via)
 
 
-def subject_of(target: Target) -> dict[str, str]:
+def subject_of(run: Run) -> dict[str, str]:
     """What a report is about, and so must be the same on every host."""
+    # Making the backend pulls the image.
+    _, target = run.backend, run.target
     facts = {
         "harness version": harness_version(),
         "target file": target.file.model_dump(mode="json"),
@@ -46,8 +48,7 @@ def subject_of(target: Target) -> dict[str, str]:
         "operator image": target.image and target.image.digest,
     }
     return {
-        name: hashlib.sha256(json.dumps(fact, sort_keys=True).encode()).hexdigest()
-        for name, fact in facts.items()
+        name: digest(json.dumps(fact, sort_keys=True), run.salt) for name, fact in facts.items()
     }
 
 
@@ -56,6 +57,7 @@ class Reception:
 
     def __init__(self, run: Run) -> None:
         self._run = run
+        self._drafts: set[Path] = set()
         option = run.config.option
         specs = [XSpec(re.sub(r"^\d+\*", "", each)) for each in getattr(option, "tx", [])]
         if any(map(is_remote, specs)) and option.maxworkerrestart is None:
@@ -88,14 +90,17 @@ class Reception:
     def pytest_configure_node(self, node: Any) -> None:
         if is_remote(node.gateway.spec):
             channel = node.workerinput[CHANNEL_INPUT] = node.gateway.newchannel()
-            node.workerinput[_SUBJECT_INPUT] = subject_of(self._run.target)
+            with as_usage_error():
+                node.workerinput[_SUBJECT_INPUT] = subject_of(self._run)
             channel.setcallback(lambda part: self._receive(node.gateway.id, *part))
 
     def _receive(self, worker: str, name: str, offset: int, chunk: bytes) -> None:
         """In a thread of execnet's. An empty chunk ends a file."""
-        if not _EVIDENCE_FILE.fullmatch(name):
+        planned = self._run.plan.scenarios if self._run.plan else []
+        if not any(name == each.path(Path(), end).name for each in planned for end in _SUFFIXES):
             return self._run.losses.add(f"{worker} sent {name!r}, which is no evidence file")
         draft = self._run.evidence / f"{name}.from-{worker}"
+        self._drafts.add(draft)
         try:
             with draft.open("ab" if offset else "wb") as file:
                 is_whole = file.tell() == offset
@@ -109,34 +114,27 @@ class Reception:
         return None
 
     def pytest_sessionfinish(self) -> None:
-        """A file that never arrived in full has not been searched for secrets."""
-        for draft in self._run.evidence.glob("*.from-*"):
-            if not _EVIDENCE_FILE.fullmatch(draft.name):
-                draft.unlink()
+        """A file that never arrived in full is no evidence."""
+        for draft in self._drafts:
+            draft.unlink(missing_ok=True)
 
 
 class Courier:
     """A remote worker's side. A file arrives before the test report that names it."""
 
-    def __init__(self, run: Run, worker_input: dict[str, Any]) -> None:
+    def __init__(self, run: Run) -> None:
         self._run = run
-        self._subject = worker_input[_SUBJECT_INPUT]
-        self._channel = worker_input[CHANNEL_INPUT]
+        self._subject = run.worker_input[_SUBJECT_INPUT]
+        self._channel = run.worker_input[CHANNEL_INPUT]
         self._channel.setcallback(lambda _: os.kill(os.getpid(), signal.SIGINT))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_setup(self) -> Generator[None]:
-        # Making the backend pulls the image.
-        _ = self._run.backend
-        own = subject_of(self._run.target)
+        own = subject_of(self._run)
         if differing := [name for name in own if own[name] != self._subject.get(name)]:
             text = f"this worker's {' and '.join(differing)} is not the controller's"
             pytest.fail(text, pytrace=False)
         return (yield)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_finish(self) -> None:
-        self._send_all()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -147,8 +145,7 @@ class Courier:
         self._send_all()
 
     def _send_all(self) -> None:
-        # Logs first: a history is searched for secrets together with its log.
-        for path in sorted(self._run.evidence.iterdir(), key=lambda path: path.suffix != ".log"):
+        for path in sorted(self._run.evidence.iterdir()):
             with path.open("rb") as file:
                 while True:
                     offset, chunk = file.tell(), file.read(_CHUNK_BYTES)

@@ -1,4 +1,4 @@
-"""Reading the tests' markers, choosing among them, and writing the run's plan."""
+"""Reading the tests' markers, choosing among them, and making the run's plan."""
 
 import difflib
 from collections.abc import Collection, Generator
@@ -10,7 +10,9 @@ from gpu_conformance.checks.catalogue import Requirement, catalogue
 from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.cluster.topology import Topology, load_topology
 from gpu_conformance.errors import InputError
-from gpu_conformance.plugin.run import Run
+from gpu_conformance.plugin.fixture_names import SCENE, check_fixtures
+from gpu_conformance.plugin.run import PLAN_CHANNEL_INPUT, Run
+from gpu_conformance.plugin.usage import as_usage_error
 from gpu_conformance.report.known_failures import check_ids
 
 
@@ -39,11 +41,9 @@ class Selection:
         if not nodes:
             # It has no size then, and no verdict is the weaker for its absence.
             items[:] = [item for item in items if not _scales(item)]
-        try:
+        with as_usage_error():
             scenarios = _read_scenarios(items, nodes)
             self._check_choices(scenarios)
-        except InputError as error:
-            raise pytest.UsageError(str(error)) from None
         if self._option.requirement or self._option.suite or self._option.level or nodes:
             unwanted = [item for item in items if not self._is_wanted(item)]
             self._run.config.hook.pytest_deselected(items=unwanted)
@@ -53,11 +53,16 @@ class Selection:
             raise pytest.UsageError(
                 "--nodes plays suites/test_scale.py, which this selection leaves out"
             )
-        if not self._option.collectonly:
-            try:
-                self._write_plan(scenarios, items)
-            except OSError as error:
-                raise pytest.UsageError(f"cannot write the report: {error}") from None
+        with as_usage_error():
+            for item in (each for each in items if SCENARIO in each.stash):
+                check_fixtures(item)
+        self._run.plan = _plan(scenarios, items)
+
+    # Before xdist's, which tells the controller that the collection is done.
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self) -> None:
+        if channel := self._run.worker_input.get(PLAN_CHANNEL_INPUT):
+            channel.send(self._run.plan and self._run.plan.model_dump_json(by_alias=True))
 
     def _is_wanted(self, item: pytest.Item) -> bool:
         ids = [each.upper() for each in self._option.requirement]
@@ -80,13 +85,14 @@ class Selection:
             # The catalogue too: one file must serve a run of any one suite.
             check_ids(listed, {*catalogue(), *(each.id for each in served)})
 
-    def _write_plan(self, scenarios: list[Scenario], items: list[pytest.Item]) -> None:
-        selected = {item.stash[SCENARIO].name for item in items if SCENARIO in item.stash}
-        served = {id_: each for s in scenarios for id_, each in s.requirements.items()}
-        Plan(
-            scenarios=[each.planned(each.name in selected) for each in scenarios],
-            own_requirements=[each for id_, each in served.items() if id_ not in catalogue()],
-        ).write(self._run.evidence)
+
+def _plan(scenarios: list[Scenario], items: list[pytest.Item]) -> Plan:
+    selected = {item.stash[SCENARIO].name for item in items if SCENARIO in item.stash}
+    served = {id_: each for s in scenarios for id_, each in s.requirements.items()}
+    return Plan(
+        scenarios=[each.planned(each.name in selected) for each in scenarios],
+        own_requirements=[each for id_, each in served.items() if id_ not in catalogue()],
+    )
 
 
 def _scales(item: pytest.Item) -> bool:
@@ -111,7 +117,7 @@ def _read_markers(item: pytest.Item, nodes: int | None) -> Scenario | None:
         _requirement(each) for mark in item.iter_markers("requirements") for each in mark.args
     ]
     if not served:
-        if "scene" in getattr(item, "fixturenames", ()):
+        if SCENE in getattr(item, "fixturenames", ()):
             raise InputError("a scenario needs @requirements(...), or it yields no verdict")
         return None
     needs = {each for mark in item.iter_markers("needs") for each in mark.args}

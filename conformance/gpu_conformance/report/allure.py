@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from allure_commons import model2 as model
 from allure_commons.logger import AllureFileLogger
 
-from gpu_conformance.report import wording
+from gpu_conformance.report import own_files, wording
 from gpu_conformance.report.document import Case, Report, Result
 from gpu_conformance.report.exhibits import Exhibits
 from gpu_conformance.report.text import markdown_inline
@@ -23,7 +23,8 @@ _CATEGORIES = [
 
 def write(report: Report, exhibits: Exhibits, folder: Path) -> None:
     # Allure would take the results of an earlier writing for retries.
-    shutil.rmtree(folder, ignore_errors=True)
+    for path in own_files.allure(folder):
+        path.unlink()
     writer = _Writer(report, exhibits, folder)
     for result in report.results:
         writer.add(result)
@@ -31,8 +32,11 @@ def write(report: Report, exhibits: Exhibits, folder: Path) -> None:
     lines = (
         f"{_property(key.replace(' ', '.'))}={_property(text)}\n" for key, text in facts.items()
     )
-    (folder / "environment.properties").write_text("".join(lines), encoding="ascii")
-    (folder / "categories.json").write_text(json.dumps(_CATEGORIES), encoding="ascii")
+    texts = {"environment.properties": "".join(lines), "categories.json": json.dumps(_CATEGORIES)}
+    for name, text in texts.items():
+        # Allure's users write these two themselves.
+        with suppress(FileExistsError), (folder / name).open("x", encoding="ascii") as file:
+            file.write(text)
 
 
 class _Writer:

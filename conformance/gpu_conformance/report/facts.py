@@ -9,7 +9,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from gpu_conformance.errors import InputError
-from gpu_conformance.report.secrets import Secrets
+from gpu_conformance.kube.objects import Obj
+from gpu_conformance.redaction.command import is_address, redacted_command
+from gpu_conformance.redaction.digests import Digests, keeping_host
+from gpu_conformance.redaction.fields import with_free_text
 from gpu_conformance.report.text import Line, Text
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.userfiles import limits
@@ -61,43 +64,46 @@ class RunFacts(BaseModel):
     wake_up: Line | None = None
     submitter: Line = ""
     platform: Line = ""
+    free_text: Literal["digests", "kept"] | None = Field(
+        default=None, description="How a user's free text is stored. Null before release 0.3.0."
+    )
 
     @classmethod
-    def of(cls, target: Target, *, command: str, installs: bool = True, **facts: Any) -> "RunFacts":
-        """Without `installs`, the operator is the cluster's own, and not the target's chart."""
-        secrets, file = Secrets.of(target), target.file
-        if installs and target.chart:
-            chart = {name: getattr(target.chart, name) for name in Chart.model_fields}
-            facts["chart"] = chart | {"reference": secrets.text(chart["reference"])}
-            facts["values"] = secrets.values(target.values)
+    def of(cls, target: Target, digests: Digests | None, **facts: Any) -> "RunFacts":
+        """Without `digests`, the user's free text is kept."""
+        file = target.file
+        if target.chart:
+            facts["chart"] = {name: getattr(target.chart, name) for name in Chart.model_fields}
+            facts["values"] = target.values
             facts["operator_mounts"] = list(target.options.operator_mounts)
             if image := target.image:
-                facts["image"] = Image(reference=secrets.text(image.reference), digest=image.digest)
+                facts["image"] = {"reference": image.reference, "digest": image.digest}
             elif facts.get("backend") == "embedded":
                 # Real kubelets run an image, which the recorded pods name.
-                command_line = " ".join(secrets.data(file.operator.command, free=True))
-                facts["local_program"] = file.operator.python or command_line or None
+                program, arguments = file.operator.command[:1], file.operator.command[1:]
+                shown = map(digests.hide_whole, arguments) if digests else arguments
+                facts["local_program"] = (
+                    file.operator.python or " ".join([*program, *shown]) or None
+                )
+        if digests is not None:
+            facts |= redacted_facts(facts, digests)
         return cls(
             harness_version=harness_version(),
             began=datetime.now(UTC),
             target=file.name,
-            command=secrets.command(command),
             vendor=Vendor(name=file.vendor.name, contact=file.vendor.contact),
             features=list(file.features),
             defects=list(target.options.defects),
             operator_deployment=file.operator.deployment,
             reaction_seconds=target.timing.reaction_seconds,
             wake_up=file.wake_up,
+            free_text="kept" if digests is None else "digests",
             **facts,
         )
 
     def write(self, evidence: Path) -> None:
         text = self.model_dump_json(by_alias=True, indent=1)
         (evidence / _FILE).write_text(text + "\n", encoding="utf-8")
-
-    @classmethod
-    def exists(cls, evidence: Path) -> bool:
-        return (evidence / _FILE).is_file()
 
     @classmethod
     def read(cls, evidence: Path) -> "RunFacts":
@@ -109,6 +115,18 @@ class RunFacts(BaseModel):
             raise InputError(f"{evidence / _FILE} {damage(error)}") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"{evidence / _FILE} is damaged: {error}") from error
+
+
+def redacted_facts(facts: Obj, digests: Digests) -> Obj:
+    """The fields that can hold free text, as plain data."""
+    found = {
+        "command": redacted_command(facts["command"], digests),
+        "values": with_free_text(facts.get("values", {}), lambda _, text: digests.hide_whole(text)),
+    }
+    for key in ("chart", "image"):
+        if (source := facts.get(key)) and is_address(source["reference"]):
+            found[key] = source | {"reference": keeping_host(source["reference"], digests.salt)}
+    return found
 
 
 def damage(error: ValidationError) -> str:

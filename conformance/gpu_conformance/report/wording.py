@@ -31,6 +31,8 @@ def tally(report: Report) -> str:
 
 
 def notices(report: Report) -> Iterator[str]:
+    if report.run.free_text == "kept":
+        yield "This report keeps free text, which may hold secrets: do not publish it."
     if report.partial:
         done = sum(each.state in ("played", "skipped") for each in report.scenarios)
         total = counted(len(report.scenarios), "scenario")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gpu_conformance.report import allure, exhibits, html, junit, markdown
+from gpu_conformance.report import allure, exhibits, html, junit, markdown, own_files
 from gpu_conformance.report.outcome import Outcome
 
 
@@ -13,7 +13,7 @@ def write_reports(outcome: Outcome, folder: Path) -> None:
     _write(folder / "summary.md", markdown.render(report))
     shown = exhibits.gather(outcome)
     _write(folder / "report.html", html.render(report, shown))
-    allure.write(report, shown, folder / "allure-results")
+    allure.write(report, shown, folder / own_files.ALLURE)
 
 
 def _write(path: Path, text: str) -> None:

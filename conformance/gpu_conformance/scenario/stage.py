@@ -11,6 +11,8 @@ from gpu_conformance.cluster.existing.backend import Existing
 from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.history.entries import Header, History
 from gpu_conformance.history.recorder import Recorder
+from gpu_conformance.redaction.digests import Digests
+from gpu_conformance.redaction.evidence import redacted_log
 from gpu_conformance.scenario import chart, invariants
 from gpu_conformance.scenario.scene import Blocked, Scene
 from gpu_conformance.scenario.timeouts import Timeouts
@@ -18,7 +20,16 @@ from gpu_conformance.target.prepared import Target
 
 
 class Stage:
-    def __init__(self, backend: Backend, target: Target, evidence: Path, time_scale: float) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        target: Target,
+        evidence: Path,
+        time_scale: float,
+        digests: Digests | None,
+    ) -> None:
+        """Without `digests`, the evidence keeps the user's free text."""
+        self.digests = digests
         self.backend = backend
         self.target = target
         self.evidence = evidence
@@ -88,8 +99,9 @@ class Stage:
         return f"the harness or its cluster failed: {self._breakdown or error}"
 
     def keep_logs(self, scenario: PlannedScenario) -> None:
-        if self._started and not self._breakdown:
-            self.backend.take_logs(scenario.path(self.evidence, ".log"))
+        if self._started and not self._breakdown and (log := self.backend.take_logs()):
+            stored = redacted_log(log, self.digests) if self.digests else log
+            scenario.path(self.evidence, ".log").write_bytes(stored.encode())
 
     def close(self) -> None:
         self.backend.stop()
@@ -108,7 +120,7 @@ class Performance:
         # Someone else's cluster may keep its kinds in several stores.
         ordered = not isinstance(stage.backend, Existing)
         header = Header(scenario.name, stage.target.file.dialect, time.time(), ordered)
-        self._recorder = Recorder(scenario.path(stage.evidence), header)
+        self._recorder = Recorder(scenario.path(stage.evidence), header, stage.digests)
 
     def begin(self) -> Scene:
         self._scene = self._stage.set_scene(self._recorder)

@@ -140,4 +140,4 @@ def _copy(source: Path, destination: Path) -> None:
 
 
 def _without_passwords(text: str) -> str:
-    return re.sub(r"://[^/@\s]+@", "://", text)
+    return re.sub(r"://\S+@(?!sha256:)", "://", text)

@@ -50,7 +50,8 @@ def pin_operator(target: Target) -> Obj:
     for path in dict.fromkeys(target.file.kind.pin):
         own = dig(target.values, *path.split("."), "tolerations", default=[])
         # A file could only replace the user's own tolerations, but `--set` can add to them.
-        layer = {"nodeSelector": PLACEMENT["nodeSelector"]} | ({} if own else {"tolerations": []})
+        layer: Obj = {} if own else {"tolerations": []}
+        layer["nodeSelector"] = PLACEMENT["nodeSelector"]
         key = f"{path}.tolerations".removeprefix(".")
         values = values.overlaid(nested(path, layer)).with_settings(
             *(

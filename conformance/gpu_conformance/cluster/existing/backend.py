@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 from gpu_conformance.cluster import base, setup
 from gpu_conformance.cluster.baseline import Baseline
@@ -128,8 +127,9 @@ class Existing(base.Backend):
         self.client.run(self._tenancy.check_held())
         commands.run([word.replace("{node}", name) for word in self._permission.reboot_command])
 
-    def take_logs(self, destination: Path) -> None:
+    def take_logs(self) -> str:
         """A production cluster's logs stay in it."""
+        return ""
 
     def facts(self) -> dict[str, str]:
         allowed = self._permission

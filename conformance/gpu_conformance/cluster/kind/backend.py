@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import yaml
 
@@ -130,11 +129,10 @@ class Kind(base.Backend):
         patch = machine_patch(boot=time.time_ns())
         self.client.run(self.client.api.patch(CONFIG_MAP, machine_reference(name), patch))
 
-    def take_logs(self, destination: Path) -> None:
-        setup.take_simulator_logs(log_file(self._record.folder), destination)
+    def take_logs(self) -> str:
+        simulated = setup.take_simulator_logs(log_file(self._record.folder))
         lines = [line for node in (self._system, *self._given) for line in logs.read_node(node)]
-        with destination.open("a", encoding="utf-8") as log:
-            log.writelines(sorted(lines, key=lambda line: line.partition(" ")[0]))
+        return simulated + "".join(sorted(lines, key=lambda line: line.partition(" ")[0]))
 
     def facts(self) -> dict[str, str]:
         real = f"the first {len(self._workers)} of a scenario are real workers; others simulated"

@@ -13,6 +13,7 @@ from typing import IO, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from gpu_conformance.errors import InputError, TooLarge
+from gpu_conformance.report import own_files
 from gpu_conformance.report.certification.certificate import Certificate
 from gpu_conformance.report.facts import damage
 from gpu_conformance.report.text import Line, one_line
@@ -55,7 +56,7 @@ class Manifest(BaseModel):
 
 
 def write(report_dir: Path, certificate: Certificate, output: Path) -> None:
-    paths = [report_dir / "report.json", *sorted((report_dir / "evidence").iterdir())]
+    paths = [report_dir / "report.json", *own_files.stored(report_dir / "evidence")]
     files = {path.relative_to(report_dir).as_posix(): path for path in paths}
     manifest = Manifest(certificate=certificate, files={n: sha256(p) for n, p in files.items()})
     draft = output.with_name(f"{output.name}.partial")
