@@ -46,7 +46,10 @@ async def install_crds(api: Api, crds: Sequence[Obj], check_alive: Callable[[], 
             if error.status in (400, 422):
                 raise InputError(f"the chart's CRD {name_of(crd)} is invalid: {error}") from error
             raise
+    await await_served(api, crds, check_alive)
 
+
+async def await_served(api: Api, crds: Sequence[Obj], check_alive: Callable[[], None]) -> None:
     async def are_served() -> bool:
         served = {f"{kind.plural}.{kind.group}" for kind in await discover(api)}
         return served >= {name_of(crd) for crd in crds}

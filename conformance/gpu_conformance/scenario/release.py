@@ -4,14 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from gpu_conformance.checks.claims.outcomes import note_cases
+from gpu_conformance.cluster import setup
 from gpu_conformance.dialects.base import Settings
 from gpu_conformance.kube.guard import Unavailable
-from gpu_conformance.kube.kinds import CONFIG_MAP, CRD, SECRET
-from gpu_conformance.kube.objects import Obj, dig, is_deleting, merged, name_of
+from gpu_conformance.kube.kinds import CONFIG_MAP, SECRET
+from gpu_conformance.kube.objects import Obj, dig, merged, name_of
 from gpu_conformance.kube.schemas import leaves
+from gpu_conformance.scenario import crd_upgrade
 from gpu_conformance.scenario.inventory import Inventory
 from gpu_conformance.scenario.process import OperatorProcess
 from gpu_conformance.scenario.scene import Blocked, Scene
+from gpu_conformance.target import routes
 from gpu_conformance.target.helm import Helm
 from gpu_conformance.tools.commands import CommandFailed
 
@@ -27,6 +30,7 @@ class Release:
         self.process = OperatorProcess(scene)
         self.inventory = Inventory(scene)
         self._scene = scene
+        self._is_older = False
         self._target = scene.target
         self._namespace = scene.target.file.namespace
 
@@ -40,25 +44,45 @@ class Release:
         older = self._target.older
         if older is None:
             raise Unavailable("needs operator-upgrade: give --from-chart")
+        scene, driver_kind = self._scene, self._scene.dialect.driver_kind
+        if scene.crds != older.crds:
+            raise ValueError("a scenario with the older release must need operator-upgrade")
+        if settings.get("driver_pools") and crd_upgrade.undefined([driver_kind], older.crds):
+            raise Unavailable(f"needs driver-pools: the older release has no {driver_kind.name}")
+        # Either operator may itself bring its CRDs, at any time.
+        scene.spoils_cluster |= older.crds != self._target.crds()
         image = f", {older.image.digest}" if older.image else ""
-        self._scene.act(f"helm install of {older.chart.reference}, {older.chart.digest}{image}")
-        self._scene.conduct.enter("older")
+        scene.act(f"helm install of {older.chart.reference}, {older.chart.digest}{image}")
+        scene.conduct.enter("older")
+        self._is_older = True
         self._install(older.helm, settings, {})
 
     def upgrade(self, **settings: Any) -> str:
         """To the chart under test, with these settings changed. Returns the name of its note."""
-        scene = self._scene
+        scene, helm = self._scene, self._target.helm
         self.settings = replace(self.settings, **settings)
         values = scene.dialect.values(self.settings)
-        scene.act("helm upgrade" + "".join(f", {key}={value}" for key, value in settings.items()))
-        where = (scene.backend.kubeconfig, self._namespace)
+        by_hand = crd_upgrade.to_apply_by_hand(self._target) if self._is_older else []
+        before, since = crd_upgrade.revisions(scene), scene.recorder.length()
+        scene.spoils_cluster, was_spoilt = True, scene.spoils_cluster
+        changes = "".join(f", {key}={value}" for key, value in settings.items())
         refusals = []
         try:
-            self._target.helm.upgrade(*where, values, *_QUICKLY, _HOOK_TIMEOUT)
-            self.process.await_only(self._target.image_name)
-            scene.conduct.enter("present")
+            if by_hand:
+                self._apply_crds(by_hand)
+            scene.act(f"helm upgrade{changes}")
+            helm.upgrade(
+                scene.backend.kubeconfig, self._namespace, values, *_QUICKLY, _HOOK_TIMEOUT
+            )
         except CommandFailed as failure:
             refusals = self._refusal(failure)
+        if self._is_older and not by_hand:
+            crd_upgrade.check_hooks_were_run(scene, since, before)
+        if not refusals:
+            self._is_older = False
+            self.process.await_only(self._target.image_name)
+            scene.conduct.enter("present")
+        scene.spoils_cluster = was_spoilt or crd_upgrade.revisions(scene) != before
         return note_cases(scene.recorder, "helm upgrade", {"helm upgrade": refusals})
 
     def uninstall(self) -> str:
@@ -112,6 +136,12 @@ class Release:
             raise Blocked(f"the chart could not be installed: {failure}") from failure
         self.process.await_running()
 
+    def _apply_crds(self, crds: list[Obj]) -> None:
+        scene = self._scene
+        scene.act(f"kubectl apply, as the target declares: {', '.join(map(name_of, crds))}")
+        routes.apply(self._target.helm, scene.backend.kubeconfig, crds)
+        scene.run(setup.await_served(scene.api, crds, scene.backend.check_alive))
+
     def _refusal(self, failure: CommandFailed) -> list[str]:
         self._scene.check_cluster()
         if failure.timed_out or not failure.output:
@@ -119,5 +149,4 @@ class Release:
         return [failure.output]
 
     def _present_crds(self) -> set[str]:
-        listed = self._scene.run(self._scene.api.list(CRD))
-        return {name_of(crd) for crd in listed if not is_deleting(crd)}
+        return set(crd_upgrade.revisions(self._scene))

@@ -60,6 +60,8 @@ class Scene:
         self.after_beat: Callable[[], None] = lambda: None
         # It has changed the CRDs, which no reset undoes, so the next scenario needs a new cluster.
         self.spoils_cluster = False
+        # Those that its cluster began with: the target's, or the older release's.
+        self.crds: list[Obj] = []
         self._step: tuple[Entry, World] | None = None
         self._pending: list[_Open] = []
         self._standing: list[Expectation] = []

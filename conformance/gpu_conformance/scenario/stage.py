@@ -11,9 +11,10 @@ from gpu_conformance.cluster.existing.backend import Existing
 from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.history.entries import Header, History
 from gpu_conformance.history.recorder import Recorder
+from gpu_conformance.kube.objects import Obj
 from gpu_conformance.redaction.digests import Digests
 from gpu_conformance.redaction.evidence import redacted_log
-from gpu_conformance.scenario import chart, invariants
+from gpu_conformance.scenario import chart, crd_upgrade, invariants
 from gpu_conformance.scenario.scene import Blocked, Scene
 from gpu_conformance.scenario.timeouts import Timeouts
 from gpu_conformance.target.prepared import Target
@@ -35,6 +36,7 @@ class Stage:
         self.evidence = evidence
         self._timeouts = Timeouts.of(target.timing, time_scale, backend.slowness, backend.nodes)
         self._started = False
+        self._crds: list[Obj] = []
         self._last: Scene | None = None
         self._breakdown: str | None = None
         self._meter: meter.Meter | None = None
@@ -50,21 +52,27 @@ class Stage:
             return f"needs {', '.join(missing)}, which this backend, target or its values lack"
         return None
 
-    def set_scene(self, recorder: Recorder) -> Scene:
+    def set_scene(self, recorder: Recorder, from_older: bool = False) -> Scene:
         if self._breakdown:
             raise HarnessError(self._breakdown)
         backend, dialect = self.backend, self.target.dialect
+        older = self.target.older if from_older else None
+        crds = older.crds if older else self.target.crds()
         try:
-            if self._last and self._last.spoils_cluster:
+            if self._started and (crds != self._crds or (self._last and self._last.spoils_cluster)):
                 self._started, self._last = False, None
                 backend.stop()
             self._meter = backend.meter()
             if self._started:
                 backend.reset()
             else:
-                backend.start(self.target.crds(), [self.target.file.namespace, chart.NAMESPACE])
-                self._started = True
+                backend.start(crds, [self.target.file.namespace, chart.NAMESPACE])
+                self._started, self._crds = True, crds
         except (HarnessError, InputError) as error:
+            if isinstance(error, InputError) and crds != self.target.crds():
+                # The scenarios that follow do not need the older release's CRDs.
+                backend.stop()
+                raise InputError(f"in the older release, {error}") from error
             self._breakdown = str(error)
             raise
         except OSError as error:
@@ -74,11 +82,14 @@ class Stage:
         if "driver-pools" in self.target.offers():
             kinds.append(dialect.driver_kind)
         scope = backend.scope if isinstance(backend, Existing) else None
+        if older:
+            recorder.dispense_with(crd_upgrade.undefined(kinds, crds))
         recorder.follow(backend.client, kinds, backend.audit_log, scope)
         version = backend.client.run(backend.client.api.request("GET", "/version"))["gitVersion"]
         facts = {"backend": backend.name, "kubernetes": version, **backend.facts()}
         recorder.add("note", name="cluster", value=facts)
         self._last = Scene(backend, self.target, recorder, self._timeouts)
+        self._last.crds = crds
         if isinstance(backend, Existing) and not backend.survey.installs:
             self._last.conduct.enter("present")
         if self._meter:
@@ -122,8 +133,9 @@ class Performance:
         header = Header(scenario.name, stage.target.file.dialect, time.time(), ordered)
         self._recorder = Recorder(scenario.path(stage.evidence), header, stage.digests)
 
-    def begin(self) -> Scene:
-        self._scene = self._stage.set_scene(self._recorder)
+    def begin(self, from_older: bool = False) -> Scene:
+        """With `from_older`, the cluster has the CRDs of the release to upgrade from."""
+        self._scene = self._stage.set_scene(self._recorder, from_older)
         return self._scene
 
     def skip(self, reason: str) -> History:

@@ -69,6 +69,10 @@ class Older(FileModel):
     chart: str | None = None
     # For two charts that name the same operator image: values that rename the older one's.
     rename: dict[str, Any] = Field(default_factory=dict)
+    # Patterns for the names of the newer chart's CRDs that users apply before `helm upgrade`.
+    apply_crds: list[str] = Field(default_factory=list)
+    # The dotted path of a chart value that, when on, leaves this step to a hook.
+    apply_crds_unless: str | None = None
 
 
 class Right(FileModel):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ import yaml
 
 from gpu_conformance.kube.objects import Obj
 from gpu_conformance.target.values import Values
-from gpu_conformance.tools import program
+from gpu_conformance.tools import DEFAULT_KUBERNETES_VERSION, program
 from gpu_conformance.tools.commands import CommandFailed, local_env, run
 
 
@@ -74,11 +75,21 @@ class Helm:
     def merged_values(self) -> Obj:
         """What helm makes of `values`, as plain data. A chart with no defaults prints them."""
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            chart = Path(folder)
-            (chart / "templates").mkdir()
-            (chart / "Chart.yaml").write_text("apiVersion: v2\nname: echo\nversion: 1.0.0\n")
-            (chart / "templates/values.yaml").write_text("json: {{ toJson .Values | b64enc }}\n")
-            printed = replace(self, chart=chart).template("default", {})
+            Path(folder, "Chart.yaml").write_text("apiVersion: v2\nname: echo\nversion: 1.0.0\n")
+            return self._printed_values(Path(folder), {})
+
+    def chart_values(self, on_top: Obj | None = None) -> Obj:
+        """All that the templates see: `values` over the defaults of the chart and its subcharts."""
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            shutil.copytree(self.chart, folder, dirs_exist_ok=True)
+            return self._printed_values(Path(folder), on_top or {})
+
+    def _printed_values(self, chart: Path, on_top: Obj) -> Obj:
+        template = "templates/gpu-conformance-values.yaml"
+        (chart / "templates").mkdir(exist_ok=True)
+        (chart / template).write_text("json: {{ toJson .Values | b64enc }}\n")
+        flags = (f"--show-only={template}", f"--kube-version={DEFAULT_KUBERNETES_VERSION}")
+        printed = replace(self, chart=chart).template("default", on_top, *flags)
         return dict(json.loads(base64.b64decode(parse_manifest(printed)[0]["json"])))
 
     def _run(

@@ -5,6 +5,7 @@ from typing import Any
 from gpu_conformance.dialects import dialect_named
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.objects import Obj
+from gpu_conformance.target.crds import ChartCrds
 from gpu_conformance.target.file import load_target
 from gpu_conformance.target.prepared import Target, TargetOptions
 
@@ -21,6 +22,7 @@ class InstalledTarget(Target):
         self.chart = None  # type: ignore[assignment]
         # It says which operands are enabled.
         self.rendered = [policy]
+        self.chart_crds = ChartCrds([], [])
 
     def __getattr__(self, name: str) -> Any:
         if name in ("helm", "image_name"):

@@ -1,12 +1,15 @@
 """The release from which the operator is upgraded to the one under test."""
 
+from functools import cached_property
 from pathlib import Path
 
 from gpu_conformance.errors import InputError
+from gpu_conformance.kube.objects import Obj
 from gpu_conformance.sim.config import Programs
 from gpu_conformance.sim.sandbox import check_sandbox
 from gpu_conformance.target import programs
 from gpu_conformance.target.charts import Chart
+from gpu_conformance.target.crds import ChartCrds
 from gpu_conformance.target.file import TargetFile
 from gpu_conformance.target.helm import Helm
 from gpu_conformance.target.images import Image, resolve_image
@@ -26,20 +29,27 @@ class OlderRelease:
     ) -> None:
         self.chart = chart
         self.image: Image | None = None
+        self._target = target
         self._image_reference = image_reference
         # Simulated nodes tell the two operators apart by their images' names.
         renamed = helm.overlaid(target.older.rename)
         for self.helm in (renamed,) if is_the_same_chart else (helm, renamed):
             try:
-                self.image_name = operator_image_name(target, render(self.helm, target))
+                self._rendered = render(self.helm, target)
             except CommandFailed as failure:
                 raise InputError(f"cannot render {chart.reference}: {failure}") from failure
+            self.image_name = operator_image_name(target, self._rendered)
             if self.image_name != newer_image_name:
                 return
         raise InputError(
             f"the older chart and the newer both name the image {newer_image_name}: give values "
             f"that change it in `older.rename` of the target '{target.name}'"
         )
+
+    @cached_property
+    def crds(self) -> list[Obj]:
+        """Helm makes those that are hooks itself, at the step that each one names."""
+        return ChartCrds.of(self.helm, self._target, self._rendered).without_hooks()
 
     def add_to(self, found: Programs, target: TargetFile, folder: Path) -> None:
         """Pulls its image if that is needed."""

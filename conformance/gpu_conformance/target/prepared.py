@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from gpu_conformance.dialects import dialect_named
 from gpu_conformance.errors import InputError
-from gpu_conformance.kube.kinds import CRD, Kind
-from gpu_conformance.kube.objects import Obj, merged, name_of
+from gpu_conformance.kube.kinds import Kind
+from gpu_conformance.kube.objects import Obj, name_of
 from gpu_conformance.kube.schemas import spec_schema
 from gpu_conformance.sim.config import Programs
 from gpu_conformance.sim.sandbox import check_sandbox
 from gpu_conformance.target import programs
 from gpu_conformance.target.charts import resolve_chart
+from gpu_conformance.target.crds import ChartCrds
 from gpu_conformance.target.defects import choose_defects
 from gpu_conformance.target.file import load_target
 from gpu_conformance.target.helm import Helm
@@ -71,17 +73,12 @@ class Target:
         upgradable = ["operator-upgrade"] if self.older else []
         self.file = self.file.model_copy(update={"features": [*features, *upgradable]})
 
+    @cached_property
+    def chart_crds(self) -> ChartCrds:
+        return ChartCrds.of(self.helm, self.file, self.rendered)
+
     def crds(self) -> list[Obj]:
-        """Marked as the release's own, so that a chart that templates its CRDs adopts them."""
-        owner = {
-            "labels": {"app.kubernetes.io/managed-by": "Helm"},
-            "annotations": {
-                "meta.helm.sh/release-name": self.file.release,
-                "meta.helm.sh/release-namespace": self.file.namespace,
-            },
-        }
-        crds = {name_of(obj): obj for obj in self.rendered if obj["kind"] == CRD.name}
-        return [merged(crd, {"metadata": owner}) for crd in crds.values()]
+        return self.chart_crds.all()
 
     def spec_schema(self, kind: Kind) -> Obj:
         crds = (crd for crd in self.crds() if name_of(crd) == f"{kind.plural}.{kind.group}")

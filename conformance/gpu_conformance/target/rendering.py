@@ -8,8 +8,8 @@ from gpu_conformance.target.helm import Helm, parse_manifest
 from gpu_conformance.tools import DEFAULT_KUBERNETES_VERSION
 
 
-def render(helm: Helm, target: TargetFile) -> list[Obj]:
-    flags = ("--include-crds", f"--kube-version={DEFAULT_KUBERNETES_VERSION}")
+def render(helm: Helm, target: TargetFile, include_crds: bool = True) -> list[Obj]:
+    flags = (f"--include-crds={include_crds}", f"--kube-version={DEFAULT_KUBERNETES_VERSION}")
     return parse_manifest(helm.template(target.namespace, {}, *flags))
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from gpu_conformance.kube.kinds import CRD
+from gpu_conformance.kube.objects import Obj
 from gpu_conformance.target.helm import Helm, parse_manifest
 from gpu_conformance.tools import program
 from gpu_conformance.tools.commands import run
@@ -26,11 +27,11 @@ def _helm_install(helm: Helm, kubeconfig: Path, namespace: str, version: str) ->
 
 def _helm_template(helm: Helm, kubeconfig: Path, namespace: str, version: str) -> None:
     flags = ("--include-crds", "--no-hooks", f"--kube-version={version}")
-    _apply(helm, kubeconfig, helm.template(namespace, {}, *flags))
+    apply(helm, kubeconfig, parse_manifest(helm.template(namespace, {}, *flags)))
 
 
 def _kustomize(helm: Helm, kubeconfig: Path, namespace: str, version: str) -> None:
-    _apply(helm, kubeconfig, kustomize_build(helm, namespace, version))
+    apply(helm, kubeconfig, parse_manifest(kustomize_build(helm, namespace, version)))
 
 
 def kustomize_build(helm: Helm, namespace: str, version: str) -> str:
@@ -75,8 +76,7 @@ def _helm_with(flags: list[str], folder: Path) -> Path:
     return script
 
 
-def _apply(helm: Helm, kubeconfig: Path, manifest: str) -> None:
-    objects = parse_manifest(manifest)
+def apply(helm: Helm, kubeconfig: Path, objects: list[Obj]) -> None:
     crds = [obj for obj in objects if obj["kind"] == CRD.name]
     rest = [obj for obj in objects if obj["kind"] != CRD.name]
     # Large CRDs do not fit the annotation that a client-side apply leaves.
