@@ -9,11 +9,14 @@ pytestmark = [pytest.mark.quick, needs("install-operator")]
 
 @requirements("TMPL-001", "TMPL-002", "TMPL-003")
 def test_rendered_objects(chart, expect):
-    default, everything = chart.render(), chart.render(optional_parts=True)
-
+    default = chart.render()
     expect.now("TMPL-001", claims.objects_name_their_namespace(default))
-    expect.now("TMPL-002", claims.objects_name_their_namespace(everything))
-    expect.now("TMPL-003", *map(claims.bindings_find_their_accounts, (default, everything)))
+    expect.now("TMPL-003", claims.bindings_find_their_accounts(default))
+
+    if chart.has_optional_parts_for("TMPL-002"):
+        everything = chart.render(optional_parts=True)
+        expect.now("TMPL-002", claims.objects_name_their_namespace(everything))
+        expect.now("TMPL-003", claims.bindings_find_their_accounts(everything))
 
 
 @pytest.mark.parametrize(

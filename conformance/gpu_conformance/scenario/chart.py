@@ -1,15 +1,31 @@
 """The `chart` fixture: rendering the target's chart, and installing it by each route."""
 
 from gpu_conformance.kube.discovery import discover
+from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import CRD, SERVICE_ACCOUNT
 from gpu_conformance.kube.objects import Obj, annotations_of, dig, key_of, name_of
 from gpu_conformance.scenario.scene import Blocked, Scene
 from gpu_conformance.target.helm import parse_manifest
+from gpu_conformance.target.optional_parts import NONE_FOUND, OptionalParts, optional_parts_of
 from gpu_conformance.target.routes import ROUTES, Route
 from gpu_conformance.tools.commands import CommandFailed
 
 # Not the target's own, so that a chart with that one written into it is found out.
 NAMESPACE = "chosen-namespace"
+
+# By group and kind, whether it is namespaced.
+Scopes = dict[tuple[str, str], bool]
+# Other projects' kinds that charts often render as optional parts.
+_WELL_KNOWN: Scopes = {
+    ("cert-manager.io", "Certificate"): True,
+    ("cert-manager.io", "ClusterIssuer"): False,
+    ("cert-manager.io", "Issuer"): True,
+    ("monitoring.coreos.com", "PodMonitor"): True,
+    ("monitoring.coreos.com", "PrometheusRule"): True,
+    ("monitoring.coreos.com", "ServiceMonitor"): True,
+    ("policy", "PodSecurityPolicy"): False,
+    ("security.openshift.io", "SecurityContextConstraints"): False,
+}
 
 
 class Chart:
@@ -22,27 +38,29 @@ class Chart:
 
     def render(self, optional_parts: bool = False) -> str:
         """Takes a note of the objects, hooks and subcharts included, and returns its name."""
-        scene, target = self._scene, self._target
+        scene = self._scene
+        if optional_parts and not self._parts().exist:
+            raise Unavailable(NONE_FOUND)
         name = f"rendering with {'optional parts' if optional_parts else 'default values'}"
         scene.act(f"helm template --namespace {NAMESPACE}: {name}")
-        values = target.file.optional_values if optional_parts else {}
-        flags = ("--include-crds", f"--kube-version={self._kubernetes}")
-        try:
-            objects = parse_manifest(target.helm.template(NAMESPACE, values, *flags))
-        except CommandFailed as failure:
-            raise Blocked(f"the chart does not render: {failure}") from failure
-        scopes = {
-            (kind.group, kind.name): kind.namespaced for kind in scene.run(discover(scene.api))
-        }
-        for crd in (obj["spec"] for obj in objects if obj["kind"] == CRD.name):
-            scopes[crd["group"], crd["names"]["kind"]] = crd["scope"] == "Namespaced"
+        served = scene.run(discover(scene.api))
+        scopes = _WELL_KNOWN | {(kind.group, kind.name): kind.namespaced for kind in served}
+        values = self._target.file.optional_values if optional_parts else {}
         note = {
             "namespace": NAMESPACE,
-            "objects": [_summary(obj, scopes) for obj in objects],
+            "objects": _summaries(self._objects(values), scopes),
             "accounts_in_cluster": list(map(key_of, scene.run(scene.api.list(SERVICE_ACCOUNT)))),
         }
+        if optional_parts:
+            note["variations"] = self._variations(scopes)
         scene.recorder.add("note", name=name, value=note)
         return name
+
+    def has_optional_parts_for(self, requirement: str) -> bool:
+        """If it has none, the requirement is skipped."""
+        if not self._parts().exist:
+            self._scene.skip(requirement, NONE_FOUND)
+        return self._parts().exist
 
     def install_by(self, route: Route) -> None:
         scene, target = self._scene, self._target
@@ -65,8 +83,40 @@ class Chart:
         strays = sorted(f"{kind.name} {name_of(obj)}" for kind, obj in added)
         scene.recorder.add("note", name="added to default", value=strays)
 
+    def _parts(self) -> OptionalParts:
+        return optional_parts_of(self._target, NAMESPACE, self._kubernetes)
 
-def _summary(obj: Obj, scopes: dict[tuple[str, str], bool]) -> Obj:
+    def _variations(self, scopes: Scopes) -> list[Obj]:
+        """Beside declared parts, an object of unknown scope does not hold up the verdict."""
+        parts, found = self._parts(), []
+        # A subchart's CRDs come only with the subchart.
+        scopes = scopes | _scopes_of(self._objects(parts.all_on))
+        for name, rendered in parts.variations.items():
+            objects = _summaries(rendered, scopes)
+            if parts.are_declared:
+                objects = [o for o in objects if o["namespace"] or o["namespaced"] is not None]
+            found.append({"name": name, "objects": objects})
+        return found
+
+    def _objects(self, values: Obj) -> list[Obj]:
+        flags = ("--include-crds", f"--kube-version={self._kubernetes}")
+        try:
+            return parse_manifest(self._target.helm.template(NAMESPACE, values, *flags))
+        except CommandFailed as failure:
+            raise Blocked(f"the chart does not render: {failure}") from failure
+
+
+def _scopes_of(objects: list[Obj]) -> Scopes:
+    crds = (obj["spec"] for obj in objects if obj["kind"] == CRD.name)
+    return {(crd["group"], crd["names"]["kind"]): crd["scope"] == "Namespaced" for crd in crds}
+
+
+def _summaries(objects: list[Obj], scopes: Scopes) -> list[Obj]:
+    scopes = scopes | _scopes_of(objects)
+    return [_summary(obj, scopes) for obj in objects]
+
+
+def _summary(obj: Obj, scopes: Scopes) -> Obj:
     """Names only: a chart may render a Secret."""
     group = obj["apiVersion"].rpartition("/")[0]
     is_binding = group == "rbac.authorization.k8s.io"

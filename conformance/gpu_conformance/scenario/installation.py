@@ -43,7 +43,6 @@ class Installation:
         self._scene = scene
         self._machines = machines
         self._requirements = requirements
-        self._skipped: dict[str, str] = {}
 
     def look(self) -> float:
         """Returns the time by the server's clock."""
@@ -111,8 +110,7 @@ class Installation:
                 return
 
     def skip(self, requirement: str, reason: str) -> None:
-        self._skipped[requirement] = reason
-        self._scene.recorder.add("note", name="skipped", value=dict(self._skipped))
+        self._scene.skip(requirement, reason)
 
     def _lack(self, claim: Claim) -> str | None:
         try:

@@ -62,6 +62,7 @@ class Scene:
         self.spoils_cluster = False
         # Those that its cluster began with: the target's, or the older release's.
         self.crds: list[Obj] = []
+        self._skipped: dict[str, str] = {}
         self._step: tuple[Entry, World] | None = None
         self._pending: list[_Open] = []
         self._standing: list[Expectation] = []
@@ -175,6 +176,11 @@ class Scene:
             self._step = (self.recorder.add("mark"), self.recorder.world())
         start, before = self._step
         self._pending.append(_Open(self._open(requirement, mode, claim, start, within), before))
+
+    def skip(self, requirement: str, reason: str) -> None:
+        """The scenario goes on for its other requirements."""
+        self._skipped[requirement] = reason
+        self.recorder.add("note", name="skipped", value=dict(self._skipped))
 
     def expect_from_now(self, requirement: str, claim: Claim) -> None:
         self.settle()

@@ -1,6 +1,6 @@
 """Claims about where a chart puts its objects. Most read the notes that `scenario.chart` takes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gpu_conformance.checks import operands
@@ -12,12 +12,12 @@ from gpu_conformance.kube.objects import Obj, dig, name_of, namespace_of
 @about_state
 def objects_name_their_namespace(state: State, rendering: str) -> Iterator[Problem]:
     note = _rendering(state, rendering)
-    nameless = [obj for obj in note["objects"] if not obj["namespace"]]
-    at_fault = [obj for obj in nameless if obj["namespaced"]]
-    for obj in at_fault:
+    nameless = [(obj, how) for obj, how in _all_objects(note) if not obj["namespace"]]
+    at_fault = [(obj, how) for obj, how in nameless if obj["namespaced"]]
+    for obj, how in at_fault:
         text = f"{_title(obj)} has no namespace, so it lands in default, not {note['namespace']}"
-        yield Problem(text)
-    if not at_fault and (unknown := [obj for obj in nameless if obj["namespaced"] is None]):
+        yield Problem(text + how)
+    if not at_fault and (unknown := [obj for obj, _ in nameless if obj["namespaced"] is None]):
         raise NotArisen(
             f"neither the cluster nor the chart gives the scope of {_title(unknown[0])}"
         )
@@ -26,23 +26,27 @@ def objects_name_their_namespace(state: State, rendering: str) -> Iterator[Probl
 @about_state
 def bindings_find_their_accounts(state: State, rendering: str) -> Iterator[Problem]:
     note = _rendering(state, rendering)
-    accounts = {tuple(account) for account in note["accounts_in_cluster"]}
-    accounts |= {
-        (obj["namespace"] or "default", obj["name"])
-        for obj in note["objects"]
-        if obj["kind"] == "ServiceAccount"
-    }
-    for binding in note["objects"]:
+    objects = _all_objects(note)
+    in_cluster = {(namespace, name) for namespace, name in note["accounts_in_cluster"]}
+    given = in_cluster | _accounts(note["objects"])
+    # One switch may bring a binding, and another its account.
+    possible = in_cluster | _accounts(obj for obj, _ in objects)
+    for binding, how in objects:
+        accounts = possible if how else given
         for subject in binding["accounts"]:
             # In a RoleBinding, a subject without a namespace is in the binding's own.
             namespace, name = (
                 subject["namespace"] or binding["namespace"] or "default",
                 subject["name"],
             )
-            if name != "default" and (namespace, name) not in accounts:
-                elsewhere = sorted(where for where, account in accounts if account == name)
-                fact = f"which is made in {elsewhere[0]}" if elsewhere else "which nothing makes"
-                yield Problem(f"{_title(binding)} names ServiceAccount {namespace}/{name}, {fact}")
+            if name == "default" or (namespace, name) in accounts:
+                continue
+            elsewhere = sorted(where for where, account in accounts if account == name)
+            # A switch may be for clusters that have another's account, such as Prometheus's.
+            if how and not elsewhere and namespace != note["namespace"]:
+                continue
+            fact = f"which is made in {elsewhere[0]}" if elsewhere else "which nothing makes"
+            yield Problem(f"{_title(binding)} names ServiceAccount {namespace}/{name}, {fact}{how}")
 
 
 @about_state
@@ -82,6 +86,21 @@ def _rendering(state: State, name: str) -> Obj:
     if not note["objects"]:
         raise NotArisen("the chart rendered nothing")
     return note
+
+
+def _all_objects(note: Obj) -> list[tuple[Obj, str]]:
+    """Those that only a variation has come once, with the words that name the first such."""
+    found = [(obj, "") for obj in note["objects"]]
+    for variation in note.get("variations", ()):
+        known = [obj for obj, _ in found]
+        how = f" (with {variation['name']} switched)"
+        found += [(obj, how) for obj in variation["objects"] if obj not in known]
+    return found
+
+
+def _accounts(objects: Iterable[Obj]) -> set[tuple[str, str]]:
+    made = (obj for obj in objects if obj["kind"] == "ServiceAccount")
+    return {(obj["namespace"] or "default", obj["name"]) for obj in made}
 
 
 def _title(obj: Obj) -> str:

@@ -8,11 +8,14 @@ from typing import Any
 from gpu_conformance.checks.claims.outcomes import note_cases
 from gpu_conformance.dialects.base import DRIVER, Settings
 from gpu_conformance.dialects.tables import Area, tables
+from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.objects import Obj, dig, merged
 from gpu_conformance.kube.schemas import FieldPath, leaves, nested
+from gpu_conformance.scenario.chart import NAMESPACE
 from gpu_conformance.scenario.scene import Blocked, Scene
 from gpu_conformance.scenario.sweeps import manifest
 from gpu_conformance.scenario.sweeps.dry_run import DryRun
+from gpu_conformance.target.optional_parts import NONE_FOUND, OptionalParts, optional_parts_of
 
 _NAMES_SOMETHING = re.compile(r"(^name|Name|^secretEnv|^config)$")
 _NAME = "chosen-name"
@@ -28,10 +31,11 @@ class ChartSweeps:
         self._tables = tables(scene.dialect)
         self._dry_run = DryRun(scene)
         self._defaults = merged(scene.target.helm.defaults(), scene.target.values)
-        self._contexts = {"defaults": {}, "optional parts": scene.target.file.optional_values}
 
     def bases(self) -> str:
-        return self._each_context("unchanged values", self._faults_of_base)
+        if not self._parts.exist and not any(map(self._faults_of_base, self._contexts.values())):
+            raise Unavailable(NONE_FOUND)
+        return self._each_context("unchanged values", self._faults_of_base, self._contexts)
 
     def booleans(self) -> str:
         return self._vary("booleans", lambda path, now: [not now] * isinstance(now, bool))
@@ -67,7 +71,10 @@ class ChartSweeps:
         return note_cases(self._scene.recorder, "needs", cases)
 
     def hooks(self) -> str:
-        return self._each_context("hooks", lambda v: manifest.dependent_hooks(self._objects(v)))
+        def dependent(values: Obj) -> Iterator[str]:
+            return manifest.dependent_hooks(self._objects(values))
+
+        return self._each_context("hooks", dependent, self._all_contexts)
 
     def repeated(self) -> str:
         def changes(values: Obj) -> Iterator[str]:
@@ -75,7 +82,7 @@ class ChartSweeps:
             differing = (obj for obj in self._objects(values) if obj not in again)
             return (f"{manifest.title(obj)} differs each time" for obj in differing)
 
-        return self._each_context("rendering twice", changes)
+        return self._each_context("rendering twice", changes, self._all_contexts)
 
     def placement(self) -> str:
         """The pods that run the operator's image."""
@@ -95,7 +102,7 @@ class ChartSweeps:
                     if toleration not in (pod.get("tolerations") or ()):
                         yield f"{manifest.title(obj)} lacks the operator's tolerations"
 
-        return self._each_context("the operator's placement", misplaced)
+        return self._each_context("the operator's placement", misplaced, self._all_contexts)
 
     def settings(self) -> str:
         """Each marked value must be in the policy, and in the chart's driver resource."""
@@ -116,10 +123,28 @@ class ChartSweeps:
         dialect = self._scene.dialect
         self._scene.act("helm template: driver resources, with the driver off")
         values = dialect.values(Settings(driver_pools=True, default_driver=True, disabled=[DRIVER]))
-        objects = self._dry_run.render(values).objects
+        rendering = self._dry_run.render(values)
+        if rendering.crash:
+            raise Blocked(f"the chart does not render: {rendering.crash}")
+        objects = rendering.objects
         made = [manifest.title(obj) for obj in objects if obj["kind"] == dialect.driver_kind.name]
         cases = {"the driver off": [f"the chart makes {each}" for each in made]}
         return note_cases(self._scene.recorder, "no driver", cases)
+
+    @property
+    def _parts(self) -> OptionalParts:
+        return optional_parts_of(self._scene.target, NAMESPACE, self._dry_run.kubernetes)
+
+    @property
+    def _contexts(self) -> dict[str, Obj]:
+        return {"defaults": {}, "optional parts": self._parts.values}
+
+    @property
+    def _all_contexts(self) -> dict[str, Obj]:
+        """Also the parts that `optional_values` leave out, for what holds of any rendering."""
+        parts = self._parts
+        is_more = parts.all_on != parts.values
+        return self._contexts | ({"all optional parts": parts.all_on} if is_more else {})
 
     def _objects(self, *layers: Obj) -> list[Obj]:
         rendering = self._dry_run.render(*layers)
@@ -131,9 +156,11 @@ class ChartSweeps:
         rendering = self._dry_run.render(values)
         return [rendering.refusal] if rendering.refusal else self._dry_run.faults(rendering)
 
-    def _each_context(self, sweep: str, faults: Callable[[Obj], Iterable[str]]) -> str:
+    def _each_context(
+        self, sweep: str, faults: Callable[[Obj], Iterable[str]], contexts: dict[str, Obj]
+    ) -> str:
         self._scene.act(f"helm template: {sweep}")
-        cases = {name: list(faults(values)) for name, values in self._contexts.items()}
+        cases = {name: list(faults(values)) for name, values in contexts.items()}
         return note_cases(self._scene.recorder, sweep, cases)
 
     def _vary(self, sweep: str, others: Others) -> str:
@@ -151,7 +178,9 @@ class ChartSweeps:
                     ]
                     told |= {(path, each) for each in new}
                     cases[f"{'.'.join(path)}={json.dumps(value)} on {name}"] = new
-        return note_cases(self._scene.recorder, sweep, {"the values": [], **cases})
+        if not cases:
+            raise Unavailable(f"needs chart values for the sweep of {sweep}, and found none")
+        return note_cases(self._scene.recorder, sweep, cases)
 
 
 def _arrivals(objects: list[Obj], kind: str, fields: Obj) -> dict[str, list[str]]:

@@ -39,7 +39,7 @@ class DryRun:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._kinds = {(kind.group, kind.name): kind for kind in scene.run(discover(scene.api))}
-        self._kubernetes = scene.run(scene.api.request("GET", "/version"))["gitVersion"]
+        self.kubernetes = scene.run(scene.api.request("GET", "/version"))["gitVersion"]
         self._custom = {crd["spec"]["group"] for crd in scene.target.crds()}
         self._known: dict[str, list[str]] = {}
 
@@ -47,7 +47,7 @@ class DryRun:
         target = self._scene.target
         values = merged({}, *layers)
         try:
-            text = target.helm.template(NAMESPACE, values, f"--kube-version={self._kubernetes}")
+            text = target.helm.template(NAMESPACE, values, f"--kube-version={self.kubernetes}")
         except CommandFailed as failure:
             if failure.timed_out or not failure.output:
                 raise
