@@ -31,7 +31,10 @@ REPORTS = {
     ),
     "namespace-missing": (
         "helm-template",
-        {"TMPL-005": "(?s)landed in default.*forbade .*default:gpu-operator to list daemonsets"},
+        {
+            "TMPL-005": "(?s)landed in default.*forbade .*default:gpu-operator to list daemonsets",
+            "RBAC-001": "forbade .*default:gpu-operator to list daemonsets",
+        },
     ),
 }
 

@@ -145,7 +145,7 @@ defects:
     summary: The chart's objects name no namespace (R5).
     chart:
       - {files: templates/*.yaml, replace: "\n  namespace: {{ .Release.Namespace | quote }}"}
-    breaks: [TMPL-001, TMPL-002, TMPL-003, TMPL-005, TMPL-006]
+    breaks: [TMPL-001, TMPL-002, TMPL-003, TMPL-005, TMPL-006, RBAC-001]
   optional-part-lacks-namespace:
     summary: An object that is off by default names no namespace.
     chart:
