@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Literal
 
@@ -18,6 +18,7 @@ from gpu_conformance.checks.claim import (
 from gpu_conformance.checks.claims.invariants import PHASE
 from gpu_conformance.checks.clock import HealthyClock
 from gpu_conformance.checks.describe import describe
+from gpu_conformance.checks.reactions import hold_of
 from gpu_conformance.dialects import dialect_named
 from gpu_conformance.history.entries import Entry, Expectation, History
 from gpu_conformance.history.world import World
@@ -80,7 +81,7 @@ def _world_before(entries: Sequence[Entry], position: int) -> World:
 
 class _Trial:
     def __init__(self, expectation: Expectation, span: Span, so_far: Sequence[Entry]) -> None:
-        self._expectation = expectation
+        self._expectation = replace(expectation, hold=hold_of(expectation))
         self._span = span
         self._so_far = so_far
         self._clock = HealthyClock(so_far)

@@ -1,8 +1,8 @@
 """The one way from evidence to verdicts: after a scenario, after a run, and offline."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from gpu_conformance.checks.catalogue import Requirement, catalogue
 from gpu_conformance.checks.claims.invariants import INVARIANTS, missing_evidence
 from gpu_conformance.checks.judge import Judge, Judgement, Moment, Verdict
 from gpu_conformance.checks.plan import Plan, PlannedScenario
+from gpu_conformance.checks.reactions import GAVE_UP, Reaction, hold_of, slowest_reaction
 from gpu_conformance.dialects.base import Dialect
 from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import History
@@ -46,29 +47,70 @@ class Result:
     left_out: list[str]
 
 
+@dataclass(frozen=True)
+class _Judged:
+    """A scenario's cases, before they are set against the operator's reactions."""
+
+    cases: list[Case]
+    # By requirement that rests on the operator's silence, its shortest hold.
+    holds: dict[str, float] = field(default_factory=dict)
+    slowest: Reaction | None = None
+
+    def given(self, slowest: Reaction | None) -> Iterator[Case]:
+        """An operator that can take longer than a hold may have been about to do wrong."""
+        for case in self.cases:
+            hold = self.holds.get(case.requirement)
+            if case.verdict == "pass" and hold and slowest and slowest.seconds >= hold:
+                text = (
+                    f"it had to last only {hold:g} s, but the operator took more than "
+                    f"{slowest.seconds:.2f} s to {slowest.text}: raise `timing.reaction_seconds` "
+                    "in the target file, or give --timeout-scale"
+                )
+                yield replace(case, verdict="inconclusive", message=text)
+            else:
+                yield case
+
+
 def judge_evidence(
     evidence: Path, on_read: Callable[[History], None] = lambda history: None
 ) -> list[Result]:
     """`on_read` spares others a second reading of each history."""
     plan = Plan.read(evidence)
     known = {each.id: each for each in plan.own_requirements} | catalogue()
-    cases: dict[str, list[Case]] = defaultdict(list)
+    judged = []
     for scenario in plan.scenarios:
         if unknown := [id_ for id_ in scenario.requirements if id_ not in known]:
             raise InputError(f"{evidence} names {unknown[0]}, which needs a newer harness")
         if scenario.selected:
-            for case in _judge_file(scenario, evidence, known, on_read):
-                cases[case.requirement].append(case)
+            judged.append(_judge_file(scenario, evidence, known, on_read))
+    # All scenarios have the same operator, so what one shows of its speed counts for all.
+    slowest = max((each.slowest for each in judged if each.slowest), default=None)
+    cases: dict[str, list[Case]] = defaultdict(list)
+    for each in judged:
+        for case in each.given(slowest):
+            cases[case.requirement].append(case)
     return [_fold(known[id_], cases[id_], plan) for id_ in known if id_ in cases]
 
 
 def judge_scenario(
     scenario: PlannedScenario, history: History, known: Mapping[str, Requirement]
 ) -> list[Case]:
+    judged = _judge_history(scenario, history, known)
+    return list(judged.given(judged.slowest))
+
+
+def _judge_history(
+    scenario: PlannedScenario, history: History, known: Mapping[str, Requirement]
+) -> _Judged:
     judge = Judge(history)
     judgements: dict[str, list[Judgement]] = defaultdict(list)
+    holds: dict[str, float] = {}
     for expectation in history.expectations():
-        judgements[expectation.requirement].append(judge.judge(expectation))
+        id_ = expectation.requirement
+        judgements[id_].append(judge.judge(expectation))
+        if hold := hold_of(expectation):
+            holds[id_] = min(hold, holds.get(id_, hold))
+    unheld = _unheld(history, [each for id_ in scenario.requirements for each in judgements[id_]])
     stand_ins = _stood_in_for(history, judge.dialect)
     cases = []
     exposed = [id_ for id_ in INVARIANTS if id_ in known and judgements.get(id_)]
@@ -79,7 +121,7 @@ def judge_scenario(
             found = [*(each for each in found if each.verdict == "fail"), Judgement("skip", lack)]
         # An invariant is judged on however much was played.
         if id_ in scenario.requirements:
-            found = _given_its_ending(found, history, _skipped(history).get(id_))
+            found = _given_its_ending(found, history, _skipped(history).get(id_)) + unheld
         verdict = worst(each.verdict for each in found)
         telling = [each for each in found if each.verdict == verdict]
         message = "\n".join(
@@ -90,7 +132,7 @@ def judge_scenario(
         cases.append(
             Case(id_, scenario.name, verdict, modelled, message, events, len(judgements[id_]))
         )
-    return cases
+    return _Judged(cases, holds, slowest_reaction(history))
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -103,7 +145,7 @@ def _judge_file(
     evidence: Path,
     known: Mapping[str, Requirement],
     on_read: Callable[[History], None],
-) -> list[Case]:
+) -> _Judged:
     try:
         if not scenario.path(evidence).exists():
             raise InputError("the scenario was never played")
@@ -111,15 +153,13 @@ def _judge_file(
         if history.header.scenario != scenario.name:
             raise InputError(f"the history is that of {history.header.scenario}")
         on_read(history)
-        return judge_scenario(scenario, history, known)
+        return _judge_history(scenario, history, known)
     except InputError as error:
         cause = str(error).replace(f"{evidence}/", "")
     except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
         cause = f"its history cannot be judged: {error!r}"
-    return [
-        Case(id_, scenario.name, "inconclusive", False, cause, [], 0)
-        for id_ in scenario.requirements
-    ]
+    ids = scenario.requirements
+    return _Judged([Case(id_, scenario.name, "inconclusive", False, cause, [], 0) for id_ in ids])
 
 
 def _given_its_ending(
@@ -136,6 +176,15 @@ def _given_its_ending(
     if not found and skipped:
         return [Judgement("skip", skipped)]
     return found or [Judgement("inconclusive", "the scenario expected nothing of it")]
+
+
+def _unheld(history: History, found: list[Judgement]) -> list[Judgement]:
+    """A rollout that really stalled fails something. Otherwise it ran on past its hold points."""
+    stalls = _notes(history, GAVE_UP)
+    if not stalls or any(each.verdict == "fail" for each in found):
+        return []
+    advice = "raise `timing.deadline_seconds` in the target file, or give --timeout-scale"
+    return [Judgement("inconclusive", f"the hold points were given up {stalls[0]}: {advice}")]
 
 
 def _notes(history: History, name: str) -> list[Any]:

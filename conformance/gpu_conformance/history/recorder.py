@@ -118,6 +118,9 @@ class Recorder:
         with self._changed:
             return History(self._history.header, list(self._history.entries))
 
+    def entries_from(self, number: int) -> list[Entry]:
+        return self._history.entries[number:]
+
     def length(self) -> int:
         return len(self._history.entries)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from gpu_conformance.checks.claim import State
 from gpu_conformance.checks.claims.status import driver_summary
+from gpu_conformance.checks.reactions import GAVE_UP
 from gpu_conformance.dialects.base import WORKLOAD_LABELS
 from gpu_conformance.node.holds import Step
 from gpu_conformance.scenario.holds import Hold
@@ -38,6 +39,7 @@ class Rollout:
             # The long deadline, because the operator may have been restarted.
             if stall := self._scene.await_operator(self._obstacle, "startup"):
                 self._scene.act(f"give up on the remaining holds: {stall}")
+                self._scene.recorder.add("note", name=GAVE_UP, value=stall)
                 break
             yield (hold := self._reached())
             self._pass(hold)

@@ -12,6 +12,7 @@ from typing import Any
 from gpu_conformance.checks.claim import STATE_CHECKERS, Claim, NotArisen, State
 from gpu_conformance.checks.clock import BRISK_ROUND, LONGEST_PAUSE, HealthyClock
 from gpu_conformance.checks.judge import Judge
+from gpu_conformance.checks.reactions import ReactionTimer
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.history.entries import Entry, Expectation, Mode
@@ -69,6 +70,8 @@ class Scene:
         self._clock = HealthyClock()
         self._acted = self._woken = 0.0
         self._latest: tuple[int, State] | None = None
+        # It has seen so many of the history's entries.
+        self._timer, self._timed = ReactionTimer(recorder.history().header), 0
 
     def state(self) -> State:
         """The very same object for as long as nothing new is on record."""
@@ -138,7 +141,7 @@ class Scene:
                     return f"after {deadline:g} s: {found}"
                 self._wake_operator(state)
             self._check_starvation(began, deadline)
-            if self._pass_time(began + _UNTIMED_SECONDS):
+            if self._pass_time(began + _UNTIMED_SECONDS) or self._is_silence_to_be_timed():
                 self._beat()
 
     def given(self, claims: Sequence[Claim], within: Within) -> None:
@@ -223,16 +226,21 @@ class Scene:
                 if state is not earlier:
                     untrue = self._first_untrue(pending, state)
                 self._wake_operator(state)
-            if untrue:
+            is_awaited = bool(hold) and self._awaits_answer()
+            if untrue or is_awaited:
                 true_since = None
             elif true_since is None:
                 true_since = self.recorder.now()
-            if self._has_lasted(true_since, hold) or self._pass_time(began):
+            if (
+                self._has_lasted(true_since, hold)
+                or self._pass_time(began)
+                or (true_since is None and self._is_silence_to_be_timed())
+            ):
                 end = self._beat()
                 closed = [replace(each.expectation, end=end.n) for each in pending]
                 # Judging reads the whole history, so it waits until it may come to an end.
                 since, needed = (self._acted, untrue.deadline) if untrue else (true_since, hold)
-                is_early = self._clock.between(since or 0) < needed
+                is_early = is_awaited or self._clock.between(since or 0) < needed
                 if not is_early and self._can_be_judged(closed):
                     break
                 self._check_starvation(began, hold + deadline)
@@ -253,6 +261,28 @@ class Scene:
             if expected.mode == "eventually" and self._problem(claim, now):
                 return expected
         return None
+
+    def _awaits_answer(self) -> bool:
+        """A hold begins once the operator has answered a new spec, if it does so in time.
+
+        Otherwise one that is slower than declared would pass for having done nothing yet.
+        """
+        is_in_time = self._clock.between(self._acted) < self.timeouts.deadlines["status"]
+        return is_in_time and self._caught_up_timer().owes_an_answer
+
+    def _is_silence_to_be_timed(self) -> bool:
+        """Only a beat within the operator's silence can show that it outlasts the reaction time."""
+        since, reaction = self._caught_up_timer().silent_since, self.timeouts.reaction
+        if since is None or self._clock.between(since) >= reaction:
+            return False
+        unvouched = self.recorder.now() - max(since, self._clock.last_beat)
+        return unvouched >= _PAUSE or self._has_lasted(since, reaction)
+
+    def _caught_up_timer(self) -> ReactionTimer:
+        for entry in self.recorder.entries_from(self._timed):
+            self._timer.see(entry)
+            self._timed += 1
+        return self._timer
 
     def _has_lasted(self, since: float | None, hold: float) -> bool:
         """Whether a beat now would complete the hold."""

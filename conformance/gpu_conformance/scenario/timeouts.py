@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from gpu_conformance.checks.reactions import SHORTEST_HOLD
 from gpu_conformance.target.file import Timing
 
 Within = Literal["status", "step", "startup"]
@@ -24,7 +25,8 @@ class Timeouts:
     @classmethod
     def of(cls, timing: Timing, scale: float, slowness: float, nodes: int = 0) -> "Timeouts":
         """`scale` is the user's, for a slow operator; `slowness` the backend's, for slow nodes."""
-        reaction = timing.reaction_seconds * scale * max(1, nodes / _NODES_PER_REACTION)
+        declared = max(timing.reaction_seconds, SHORTEST_HOLD)
+        reaction = declared * scale * max(1, nodes / _NODES_PER_REACTION)
         size = max(1, nodes / _NODES_PER_DEADLINE)
         step = max(timing.deadline_seconds * scale * size, 2 * reaction) * slowness
         deadlines: dict[Within, float] = {
