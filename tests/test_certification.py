@@ -1,8 +1,10 @@
 import json
 import random
+import shutil
 import zipfile
 
 import pytest
+import yaml
 
 from gpu_conformance.checks.catalogue import catalogue
 from gpu_conformance.checks.claims.hardware import inventory_note
@@ -11,11 +13,13 @@ from gpu_conformance.cli.certify import certify
 from gpu_conformance.cli.verify import verify
 from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import Entry, History
+from gpu_conformance.paths import bundled
 from gpu_conformance.report.certification import bundle, release, verification
 from gpu_conformance.report.certification.certificate import assess
 from gpu_conformance.report.certification.release import CORE, KnownInvariant, Release
 from gpu_conformance.report.certification.verification import verify_bundle
-from gpu_conformance.report.facts import harness_version
+from gpu_conformance.report.facts import ChartDefaults, harness_version
+from gpu_conformance.target.prepared import Target, TargetOptions
 from support_reports import DATA, INVALID_PROFILE, RENDERING, UPGRADE, Stored
 from support_runs import command
 
@@ -96,7 +100,7 @@ def test_bundles_of_an_earlier_release_still_verify(passing, tmp_path, capsys):
     assert (tmp_path / "read/report.html").exists()
 
     assert verify(DATA / "failing.zip") == 1
-    assert capsys.readouterr().out.endswith("intact, but not certified\n")
+    assert capsys.readouterr().out.endswith("\nnot certified\n")
 
 
 @pytest.mark.parametrize(
@@ -226,13 +230,16 @@ def test_only_the_invariants_of_the_bundles_release_are_demanded(passing, pinned
     def record_one(entries):
         last = next(each for each in reversed(entries) if each["type"] == "expect")
         one = {"requirement": "RBAC-002", "checker": "no_event_is_denied", "arguments": {}}
+        span = {"start": len(entries), "end": len(entries) + 1, "mode": "throughout", "hold": 0}
         for type_, data in (
             ("note", {"name": PHASE, "value": "present"}),
-            ("expect", last["data"] | one | {"mode": "throughout", "hold": 0}),
+            ("beat", entries[last["data"]["end"]]["data"]),
+            ("expect", last["data"] | one | span),
         ):
             entries.append(entries[-1] | {"n": len(entries), "type": type_, "data": data})
 
     passing.edit_entries(UPGRADE, record_one)
+    leave_out(passing, INVALID_PROFILE)
     invariants = {
         id_: KnownInvariant(checker=INVARIANTS[id_].checker, backends=backends)
         for id_, backends in pinned.items()
@@ -307,6 +314,33 @@ def test_certify_with_a_selection_says_what_was_left_out(tmp_path):
     assert ran.output.endswith("not certified\n")
     assert problems(output, tmp_path) == ""
     assert json.loads(bundle.read_file(output, "manifest.json"))["certificate"]["submitter"] == "Us"
+
+
+def test_the_charts_defaults_are_read_without_the_users_values(tmp_path):
+    chart = shutil.copytree(bundled("operator", "chart"), tmp_path / "chart")
+    defaults = yaml.safe_load((chart / "values.yaml").read_text())
+    defaults["gfd"]["enabled"], defaults["sandboxWorkloads"]["enabled"] = False, True
+    (chart / "values.yaml").write_text(json.dumps(defaults))
+    settings = ["gfd.enabled=true", "toolkit.enabled=false", "sandboxWorkloads.enabled=false"]
+    (tmp_path / "scratch").mkdir()
+    target = Target(TargetOptions(chart=str(chart), settings=settings), tmp_path / "scratch")
+
+    found = ChartDefaults.of(target)
+
+    assert set(target.dialect.enabled_components([])) - set(found.operands) == {"feature-discovery"}
+    assert found.features == ["vm-workloads"]
+
+
+@pytest.mark.slow
+def test_values_that_switch_an_operand_off_stand_against_core(tmp_path):
+    options = ("-n0", "-k", "four_gpu_nodes", "--set=dcgmExporter.enabled=false", "--output=b.zip")
+
+    ran = command("certify", *options, report_dir=tmp_path / "report", cwd=tmp_path)
+
+    assert "SCHED-001" in ran.having("pass")
+    assert "operands not judged: metrics-exporter\n" in ran.output
+    assert "core needs every operand that the chart enables by default" in ran.output
+    assert problems(tmp_path / "b.zip", tmp_path) == ""
 
 
 @pytest.mark.slow

@@ -124,6 +124,9 @@ class Dialect(Hashable, Protocol):
     def enabled_components(self, manifest: Sequence[Obj]) -> list[str]:
         """The operands that a rendered chart asks for."""
 
+    def enabled_features(self, manifest: Sequence[Obj]) -> list[str]:
+        """The optional modes that it switches on, named as a target file's features."""
+
     def component_of(self, obj: Obj) -> str | None:
         """Which operand a DaemonSet or pod is, if any."""
 

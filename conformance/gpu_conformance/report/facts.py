@@ -42,6 +42,22 @@ class Image(BaseModel):
     digest: Line
 
 
+class ChartDefaults(BaseModel):
+    """What the chart enables when it is given no values."""
+
+    operands: list[Line]
+    features: list[Line]
+
+    @classmethod
+    def of(cls, target: Target) -> "ChartDefaults | None":
+        if (manifest := target.rendered_without_values()) is None:
+            return None
+        return cls(
+            operands=target.dialect.enabled_components(manifest),
+            features=target.dialect.enabled_features(manifest),
+        )
+
+
 class RunFacts(BaseModel):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     harness_version: Line
@@ -55,6 +71,9 @@ class RunFacts(BaseModel):
     vendor: Vendor = Vendor()
     features: list[Line] = []
     chart: Chart | None = Field(default=None, description="Null if the run installed none.")
+    chart_defaults: ChartDefaults | None = Field(
+        default=None, description="Null if there is no chart, or it does not render without values."
+    )
     image: Image | None = Field(default=None, description="What simulated nodes ran as operator.")
     local_program: Line | None = Field(default=None, description="What ran in place of an image.")
     operator_mounts: list[Line] = []
@@ -95,6 +114,7 @@ class RunFacts(BaseModel):
             features=list(file.features),
             defects=list(target.options.defects),
             operator_deployment=file.operator.deployment,
+            chart_defaults=ChartDefaults.of(target),
             reaction_seconds=target.timing.reaction_seconds,
             wake_up=file.wake_up,
             free_text="kept" if digests is None else "digests",

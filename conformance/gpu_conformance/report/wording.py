@@ -90,9 +90,9 @@ def tested(report: Report) -> dict[str, str]:
     aids = sum(scenario.wake_ups for scenario in report.scenarios)
     rows = {
         "Target": run.target,
-        "Vendor": ", ".join(filter(None, (run.vendor.name, run.vendor.contact))),
-        "Submitter": run.submitter,
-        "Platform": run.platform,
+        "Vendor, as stated": ", ".join(filter(None, (run.vendor.name, run.vendor.contact))),
+        "Submitter, as stated": run.submitter,
+        "Platform, as stated": run.platform,
         "Planted defects": ", ".join(run.defects),
         "Features": ", ".join(run.features),
         "Chart": f"{chart.name} {chart.version} from {chart.reference}, {chart.digest}"

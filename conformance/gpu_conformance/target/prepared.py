@@ -88,6 +88,13 @@ class Target:
         """The features that it declares, and the operands that its values leave enabled."""
         return frozenset({*self.file.features, *self.dialect.enabled_components(self.rendered)})
 
+    def rendered_without_values(self) -> list[Obj] | None:
+        """None if there is no chart, or if it insists on a value."""
+        try:
+            return render(replace(self.helm, values=Values()), self.file) if self.chart else None
+        except CommandFailed:
+            return None
+
     def runs_in_image(self) -> bool:
         operator = self.file.operator
         return bool(self.options.operator_image or not (operator.python or operator.command))

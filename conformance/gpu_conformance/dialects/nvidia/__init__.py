@@ -12,6 +12,11 @@ from gpu_conformance.kube.objects import Obj, condition, dig, has_labels, labels
 from gpu_conformance.node.machine import GpuModel, MachineState
 
 _COMPONENT_BY_APP = {operand.app: component for component, operand in keys.OPERANDS.items()}
+_FEATURE_SWITCHES = {
+    "driver-pools": ("driver", "useNvidiaDriverCRD"),
+    "precompiled": ("driver", "usePrecompiled"),
+    "vm-workloads": ("sandboxWorkloads", "enabled"),
+}
 _GPU_FACT = re.compile(r"nvidia\.com/(gpu\.(product|count|memory)$|mig[-.])")
 _MIG_STATES: dict[str, Literal["pending", "done", "failed"]] = {
     "pending": "pending",
@@ -40,6 +45,10 @@ class Nvidia:
     def enabled_components(self, manifest: Sequence[Obj]) -> list[str]:
         policies = [obj for obj in manifest if obj["kind"] == keys.POLICY.name]
         return wanted.enabled_components(policies[0] if policies else {})
+
+    def enabled_features(self, manifest: Sequence[Obj]) -> list[str]:
+        policy = next((obj for obj in manifest if obj["kind"] == keys.POLICY.name), {})
+        return [name for name, path in _FEATURE_SWITCHES.items() if dig(policy, "spec", *path)]
 
     def component_of(self, obj: Obj) -> str | None:
         if base.MADE_BY_SCENARIO in labels_of(obj):

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
-from gpu_conformance.checks.claims.invariants import PHASE
-from gpu_conformance.checks.plan import Plan
-from gpu_conformance.history.entries import History
-from gpu_conformance.history.files import read_history
+from gpu_conformance.checks.catalogue import catalogue
 from gpu_conformance.report import wording
+from gpu_conformance.report.certification.cross_check import Findings, cross_check
+from gpu_conformance.report.certification.operands import Operands
 from gpu_conformance.report.certification.release import CORE, Release
 from gpu_conformance.report.document import Grade, Report, Result
-from gpu_conformance.report.facts import Chart, Vendor
+from gpu_conformance.report.facts import Chart, Vendor, harness_version
 from gpu_conformance.report.outcome import Outcome
 from gpu_conformance.report.text import Line, counted, some
 
@@ -25,11 +24,18 @@ class Profile(BaseModel):
 
 
 class Certificate(BaseModel):
+    """A field added later has a default."""
+
+    # The release under whose catalogue it was earned.
+    harness_version: Line
     # Core, and every profile that was asked for by name.
     certified: bool
     asked: list[Line]
     grade: Grade
-    harness_version: Line
+    operands_judged: list[Line] = []
+    operands_not_judged: list[Line] = []
+    # Every MUST that failed, also of a profile that was not tried.
+    failed: list[Line] = []
     target: Line
     vendor: Vendor
     chart: Chart | None
@@ -39,34 +45,56 @@ class Certificate(BaseModel):
     reasons: list[Line]
     profiles: list[Profile]
 
+    def catalogue(self) -> str:
+        """It is worked out each time, as the catalogue grows after a certificate is written."""
+        today = {each.id for each in catalogue().values() if each.level == "MUST"}
+        covered = today.intersection(Release.named(self.harness_version).requirements)
+        return (
+            f"catalogue: release {self.harness_version}, which covers {len(covered)} of the "
+            f"{len(today)} MUST requirements of today's ({harness_version()})"
+        )
+
     def lines(self) -> Iterator[str]:
-        chart = f", chart {self.chart.name} {self.chart.version}" if self.chart else ""
-        yield f"target: {self.target}{chart}"
-        yield f"submitter: {self.submitter or 'not stated'}"
-        yield f"platform: {self.platform or 'not stated'}"
-        yield f"grade: {self.grade} ({wording.GRADES[self.grade]}); harness {self.harness_version}"
+        yield self.catalogue()
+        yield f"grade: {self.grade} ({wording.GRADES[self.grade]})"
+        yield f"operands judged: {', '.join(self.operands_judged) or 'none'}"
+        if self.operands_not_judged:
+            yield f"operands not judged: {', '.join(self.operands_not_judged)}"
+        if self.failed:
+            yield f"MUST requirements that failed: {some(self.failed, 24)}"
         yield from (f"against every profile: {reason}" for reason in self.reasons)
         for profile in self.profiles:
             state = "certified" if profile.certified else "not certified"
             yield f"{profile.name}: {state} ({counted(len(profile.requirements), 'requirement')})"
             yield from (f"    {reason}" for reason in profile.reasons)
+        tried = {profile.name for profile in self.profiles}
+        if others := [p for p in Release.named(self.harness_version).profiles() if p not in tried]:
+            yield f"profiles not tried: {', '.join(others)}"
+        chart = f", chart {self.chart.name} {self.chart.version}" if self.chart else ""
+        yield "stated by the submitter, and not checked:"
+        yield f"    target: {self.target}{chart}"
+        yield f"    submitter: {self.submitter or 'not stated'}"
+        yield f"    platform: {self.platform or 'not stated'}"
 
 
-def assess(outcome: Outcome, release: Release, asked: Sequence[str] = ()) -> Certificate:
+def assess(
+    outcome: Outcome, release: Release, asked: Sequence[str] = (), findings: Findings | None = None
+) -> Certificate:
     """With no profile asked for, it tries core and each feature that the target declares."""
     report, run = outcome.report, outcome.report.run
-    general = [*_unfit(report), *omissions(outcome, release)]
+    findings = findings or cross_check(outcome, release)
+    operands = Operands.of(outcome, release)
+    general = [*_unfit(report, release, findings.failed), *findings.inconsistencies]
     profiles: list[Profile] = []
-    for name in dict.fromkeys([CORE, *(asked or run.features)]):
+    declared = [name for name in run.features if name in release.profiles()]
+    for name in dict.fromkeys([CORE, *(asked or declared)]):
         demands = release.demands(name, report.grade, run.features)
         # What a grade does not demand may be left out, but may not be seen to fail.
-        failed = (
-            result.id
-            for result in report.results
-            if result.column == "fail" and release.profile_of(result.id) == name
-        )
-        reasons = _reasons(report, {id_: [] for id_ in failed} | demands)
-        if name not in (CORE, *run.features):
+        failed = [id_ for id_ in findings.failed if release.profile_of(id_) == name]
+        reasons = _reasons(report, {id_: [] for id_ in failed} | demands, failed)
+        if name == CORE:
+            reasons += operands.shortfalls(run)
+        elif name not in run.features:
             reasons = ["the target file does not declare this feature"]
         certified = not (general or reasons)
         if certified and profiles and not profiles[0].certified:
@@ -78,49 +106,20 @@ def assess(outcome: Outcome, release: Release, asked: Sequence[str] = ()) -> Cer
         certified=all(each.certified for each in profiles if each.name in (CORE, *asked)),
         asked=list(asked),
         grade=report.grade,
+        operands_judged=operands.judged(),
+        operands_not_judged=[name for name in operands.known if name not in operands.placed],
+        failed=findings.failed,
         reasons=general,
         profiles=profiles,
         **{name: getattr(run, name) for name in Certificate.model_fields if hasattr(run, name)},
     )
 
 
-def omissions(outcome: Outcome, release: Release) -> Iterator[str]:
-    """Where a bundled scenario has less on record than it always records."""
-    passed = {
-        (result.id, case.scenario)
-        for result in outcome.results
-        for case in result.cases
-        if case.verdict == "pass"
-    }
-    recorded = {r.id for r in outcome.results if any(case.expectations for case in r.cases)}
-    invariants = {
-        id_: each.checker
-        for id_, each in release.invariants.items()
-        if id_ in recorded or outcome.report.run.backend in each.backends
-    }
-    for planned in Plan.read(outcome.evidence).scenarios:
-        if (known := release.scenarios.get(planned.name)) is None:
-            continue
-        if dropped := [id_ for id_ in known.requirements if id_ not in planned.requirements]:
-            yield f"the plan leaves {some(dropped)} out of {planned.name}"
-        if any((id_, planned.name) in passed for id_ in known.requirements):
-            history = read_history(planned.path(outcome.evidence))
-            if dropped := _unrecorded(invariants, history):
-                yield f"{planned.name} lacks the invariants {some(dropped)}"
-            for key in known.missing_from(history):
-                if (key.partition(" ")[0], planned.name) in passed:
-                    yield f"{planned.name} lacks an expectation: {key}"
-
-
-def _unrecorded(invariants: dict[str, str], history: History) -> list[str]:
-    if not any(note.data["name"] == PHASE for note in history.of_type("note")):
-        return []
-    found = {(each.requirement, each.checker) for each in history.expectations()}
-    return [id_ for id_, checker in invariants.items() if (id_, checker) not in found]
-
-
-def _unfit(report: Report) -> Iterator[str]:
+def _unfit(report: Report, release: Release, failed: list[str]) -> Iterator[str]:
     run = report.run
+    # No profile of this run would answer for these, such as a later release's or a user's own.
+    if stray := [id_ for id_ in failed if release.profile_of(id_) not in (CORE, *run.features)]:
+        yield f"the evidence shows a failed MUST: {some(stray, 12)}"
     if run.defects:
         yield f"a defect was planted: {', '.join(run.defects)}"
     if run.operator_mounts:
@@ -129,26 +128,26 @@ def _unfit(report: Report) -> Iterator[str]:
         yield "the run is partial"
 
 
-def _reasons(report: Report, demands: dict[str, list[str]]) -> list[str]:
+def _reasons(report: Report, demands: dict[str, list[str]], failed: list[str]) -> list[str]:
     if not demands:
         return [f"none of its requirements can be judged at the grade {report.grade}"]
     results = {result.id: result for result in report.results}
     obstacles: dict[str, list[str]] = defaultdict(list)
     for id_, scenarios in demands.items():
-        if obstacle := _obstacle(results.get(id_), scenarios):
+        if obstacle := _obstacle(results.get(id_), scenarios, id_ in failed):
             obstacles[obstacle].append(id_)
     return [f"{some(ids, 12)}: {obstacle}" for obstacle, ids in obstacles.items()]
 
 
-def _obstacle(result: Result | None, scenarios: list[str]) -> str | None:
+def _obstacle(result: Result | None, scenarios: list[str], has_failed: bool) -> str | None:
+    if has_failed:
+        return "known failure" if result and result.known_failure else "fail"
     if result is None:
         return "not selected"
     if result.column == "modelled":
         return "modelled, which certifies nothing"
     if result.is_bad:
-        return (
-            "known failure" if result.verdict == "fail" and result.known_failure else result.verdict
-        )
+        return result.verdict
     cases = {case.scenario: case for case in result.cases}
     for scenario in scenarios:
         if scenario not in cases:

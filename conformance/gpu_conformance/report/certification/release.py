@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Literal
 
+from packaging.version import Version
 from pydantic import BaseModel, Field
 
 from gpu_conformance.checks.claims.hardware import allocation_note, inventory_note
@@ -78,15 +79,18 @@ class Release(BaseModel):
     invariants: dict[str, KnownInvariant] = {}
     scenarios: dict[str, KnownScenario] = {}
 
+    @staticmethod
+    def versions() -> list[str]:
+        return sorted((path.stem for path in FOLDER.glob("*.json")), key=Version)
+
     @classmethod
     def named(cls, version: str) -> "Release":
-        files = {path.stem: path for path in sorted(FOLDER.glob("*.json"))}
-        if version not in files:
+        if version not in cls.versions():
             raise InputError(
-                f"this harness knows the suites of {', '.join(files)}, and not those of "
-                f"{version}: upgrade gpu-operator-conformance"
+                f"this harness knows the suites of {', '.join(cls.versions())}, and not those of "
+                f"{version[:40]}: upgrade gpu-operator-conformance"
             )
-        release = cls.model_validate_json(files[version].read_bytes())
+        release = cls.model_validate_json((FOLDER / f"{version}.json").read_bytes())
         if version == "0.2.0":
             release.invariants = dict(_INVARIANTS_OF_0_2_0)
         return release
