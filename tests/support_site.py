@@ -68,9 +68,11 @@ class Site:
 
     def admit_reader(self):
         files = (bundled("ci", "in-cluster", name) for name in ("rbac.yaml", "cronjob.yaml"))
-        argv = [program("kubectl"), "apply", *(f"--filename={file}" for file in files)]
+        self.kubectl("apply", *(f"--filename={file}" for file in files))
+
+    def kubectl(self, *words):
         env = self.target.helm.env(self.backend.kubeconfig)
-        subprocess.run(argv, env=env, check=True)
+        subprocess.run([program("kubectl"), *words], env=env, check=True)
 
     def token(self, account):
         path = SERVICE_ACCOUNT.path(*account) + "/token"

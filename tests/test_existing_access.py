@@ -20,6 +20,7 @@ from gpu_conformance.cluster.existing.fence import Fence, ProbesOnly, ReadOnly
 from gpu_conformance.cluster.existing.gateway import Gateway
 from gpu_conformance.cluster.existing.journal import Changes, Journal
 from gpu_conformance.cluster.existing.kubeconfig import connect, proxy_for
+from gpu_conformance.cluster.existing.leftovers import Leftovers
 from gpu_conformance.cluster.existing.survey import Survey
 from gpu_conformance.cluster.existing.tenancy import Tenancy
 from gpu_conformance.cluster.existing.undo import Undo
@@ -236,10 +237,10 @@ def fenced(admin, tenancy, policy=None):
     return admin.api.guarded_by(Fence(survey(admin, policy), tenancy, admin.api, journal))
 
 
-def undo_from_the_cluster(admin):
+def undo_from_the_cluster(admin, tenancy):
     told = []
     journal = admin.run(Journal.find(admin.api))
-    admin.run(Undo(admin.api, journal, told.append).run(lasting_too=True))
+    admin.run(Undo(admin.api, journal, tenancy.run, Leftovers(told.append)).run(lasting_too=True))
     return told
 
 
@@ -306,14 +307,14 @@ def test_undoing_takes_back_our_changes_and_keeps_anothers(admin, tenancy):
     admin.run(admin.api.delete(CONFIG_MAP, reference("replaced", "default")))
     admin.run(admin.api.create(CONFIG_MAP, reference("replaced", "default")))
 
-    told = undo_from_the_cluster(admin)
+    told = undo_from_the_cluster(admin, tenancy)
 
     node = admin.run(api.find(NODE, "chosen"))
     assert labels_of(node) == {"zone": "a", "contested": "2"}
     assert node["spec"] == {"taints": [*before, theirs]}
     assert set(map(name_of, admin.run(api.list(CONFIG_MAP, "default")))) == {"theirs", "replaced"}
     assert sum(line.startswith("left") for line in told) == 2
-    assert undo_from_the_cluster(admin) == []
+    assert undo_from_the_cluster(admin, tenancy) == []
 
 
 def test_kubectl_is_fenced_and_journalled_too(admin, tenancy, tmp_path):
@@ -332,7 +333,7 @@ def test_kubectl_is_fenced_and_journalled_too(admin, tenancy, tmp_path):
     assert made.returncode == 0, made.stderr
     assert "--node-selector does not allow" in refused.stderr
     assert isinstance(gateway.trouble, Unavailable)
-    assert undo_from_the_cluster(admin) == ["deleted configmaps/by-kubectl in default"]
+    assert undo_from_the_cluster(admin, tenancy) == ["deleted configmaps/by-kubectl in default"]
 
 
 def test_a_run_that_has_lost_its_lease_writes_no_more(admin, tenancy):

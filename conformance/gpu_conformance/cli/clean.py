@@ -3,12 +3,13 @@
 from gpu_conformance.cluster import scratch
 from gpu_conformance.cluster.existing.journal import Journal
 from gpu_conformance.cluster.existing.kubeconfig import connect
+from gpu_conformance.cluster.existing.leftovers import Leftovers
 from gpu_conformance.cluster.existing.tenancy import Tenancy
 from gpu_conformance.cluster.existing.undo import Undo
 from gpu_conformance.cluster.kind import records
 from gpu_conformance.kube.api import Api
 from gpu_conformance.kube.blocking import Client
-from gpu_conformance.node.probe import RUN_NAMESPACE
+from gpu_conformance.report.outcome import INCONCLUSIVE
 from gpu_conformance.report.text import printable
 
 
@@ -16,6 +17,8 @@ def clean(
     *, context: str | None = None, in_cluster: bool = False, kubeconfig: str | None = None
 ) -> int:
     """Undo what a killed run left behind. A live run's things are never touched.
+
+    The status is 7 if something that the run made, or may have made, has to stay.
 
     Parameters
     ----------
@@ -26,10 +29,11 @@ def clean(
     kubeconfig
         The file with that context. Default: KUBECONFIG, or ~/.kube/config.
     """
+    leftovers = Leftovers(_tell)
     if context is not None or in_cluster or kubeconfig:
         client = Client(connect(context, in_cluster, kubeconfig))
         try:
-            client.run(_clean_cluster(client.api))
+            client.run(_clean_cluster(client.api, leftovers))
         finally:
             client.close()
     else:
@@ -38,19 +42,21 @@ def clean(
         _tell(f"removed {folder}")
     for name in records.remove_leftovers():
         _tell(f"deleted the kind cluster {name}")
+    if leftovers.of_the_run:
+        _tell("not all was removed: delete by hand what is named above, if nobody needs it")
+        return INCONCLUSIVE
     return 0
 
 
-async def _clean_cluster(api: Api) -> None:
+async def _clean_cluster(api: Api, leftovers: Leftovers) -> None:
     tenancy = Tenancy(api)
     _tell("looking for a run's Lease; if there is one, it takes 16 s to see that it is dead")
     if not await tenancy.take_over():
         _tell("no run has left anything on this cluster")
         return
     if journal := await Journal.find(api):
-        await Undo(api, journal, _tell).run(lasting_too=True)
-    await tenancy.move_out()
-    _tell(f"deleted the namespace {RUN_NAMESPACE}")
+        await Undo(api, journal, tenancy.run, leftovers).run(lasting_too=True)
+    await tenancy.move_out(leftovers)
 
 
 def _tell(text: str) -> None:

@@ -26,6 +26,8 @@ class LiveDialect(Protocol):
     # Of the node labels, annotations and resources that the operator writes.
     prefix: str
     runtime_class: str
+    # The node label that says how far a driver's upgrade is.
+    upgrade_label: str
 
     def has_gpu(self, node: Obj) -> bool: ...
 
@@ -36,6 +38,12 @@ class LiveDialect(Protocol):
 
     def is_being_upgraded(self, node: Obj) -> bool:
         """Whether the node's turn has come; one that waits for it is not."""
+
+    def is_cordoned_for_upgrade(self, node: Obj) -> bool:
+        """Whether the operator would lift the node's cordon when its upgrade ends."""
+
+    def is_written_by_operator(self, key: str, value: object) -> bool:
+        """Whether the operator or an operand gives nodes this label or annotation, not a user."""
 
     def can_partition(self, node: Obj) -> bool: ...
 

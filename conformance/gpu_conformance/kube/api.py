@@ -180,6 +180,7 @@ class Api:
         guard = self._guard if method != "GET" else None
         if guard:
             await guard.permit(request)
+            query = {**(query or {}), **request.query}
         data = encoded or (None if request.body is None else fast_json.dumps(request.body))
 
         async def attempt(access: Access) -> aiohttp.ClientResponse:

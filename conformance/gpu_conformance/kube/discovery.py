@@ -3,7 +3,13 @@
 from gpu_conformance.kube.api import Api
 from gpu_conformance.kube.kinds import Kind
 
-_AGGREGATED = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
+# Before Kubernetes 1.30, the same document has a beta version.
+_AGGREGATED = {
+    "Accept": ",".join(
+        f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
+        for version in ("v2", "v2beta1")
+    )
+}
 
 
 async def discover(api: Api) -> dict[Kind, frozenset[str]]:

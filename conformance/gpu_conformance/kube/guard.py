@@ -1,6 +1,6 @@
 """The one point at which an `Api` asks leave before it sends anything but a GET."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 from urllib.parse import unquote
 
@@ -16,9 +16,11 @@ class Unavailable(HarnessError):
 class Write:
     method: str
     path: str
-    # None if there is none, or it is not JSON. A guard may fill in a generated name.
+    # None if there is none, or it is not JSON. A guard may add to its metadata.
     body: Obj | None = None
     content_type: str = "application/json"
+    # Parameters that a guard sets, over the caller's.
+    query: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,10 @@ def is_pod_of(pod: Obj, deployment: str) -> bool:
     return is_replica and owner["name"].rpartition("-")[0] == deployment
 
 
+def has_container(pod_spec: Obj, name: str) -> bool:
+    return any(each.get("name") == name for each in pod_spec["containers"])
+
+
 def is_deleting(obj: Obj) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
 

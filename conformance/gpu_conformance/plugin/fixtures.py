@@ -73,7 +73,7 @@ def _gpu_conformance_scene(request: pytest.FixtureRequest) -> Scene:
         needs.add(base.INSTALL if isinstance(stash[STAGE].backend, Existing) else base.FAKE_GPUS)
     if lack := stash[STAGE].lacks(needs):
         pytest.skip(lack)
-    from_older = "operator-upgrade" in needs and "helm_release" in request.fixturenames
+    from_older = "operator-upgrade" in needs and "helm_release" in asked
     begun: Scene = stash[PERFORMANCE].begin(from_older)
     return begun
 

@@ -14,7 +14,7 @@ from gpu_conformance.history.recorder import Recorder
 from gpu_conformance.kube.objects import Obj
 from gpu_conformance.redaction.digests import Digests
 from gpu_conformance.redaction.evidence import redacted_log
-from gpu_conformance.scenario import chart, crd_upgrade, invariants
+from gpu_conformance.scenario import chart, crd_upgrade, found_operator, invariants
 from gpu_conformance.scenario.scene import Blocked, Scene
 from gpu_conformance.scenario.timeouts import Timeouts
 from gpu_conformance.target.prepared import Target
@@ -136,6 +136,8 @@ class Performance:
     def begin(self, from_older: bool = False) -> Scene:
         """With `from_older`, the cluster has the CRDs of the release to upgrade from."""
         self._scene = self._stage.set_scene(self._recorder, from_older)
+        if why := found_operator.absence(self._scene):
+            raise Blocked(why)
         return self._scene
 
     def skip(self, reason: str) -> History:
@@ -162,6 +164,8 @@ class Performance:
             if self._scene:
                 self._scene.finish()
                 invariants.record(self._scene)
+                if not error:
+                    return found_operator.absence(self._scene)
         except HarnessError as failure:
             return self._stage.diagnose(failure)
         return f"the scenario could not go on: {error}" if error else None

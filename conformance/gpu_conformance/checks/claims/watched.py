@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from gpu_conformance.checks.claim import Problem, Span, about_span
 from gpu_conformance.checks.claims.status import title
 from gpu_conformance.checks.clock import HealthyClock
+from gpu_conformance.checks.operator_pods import OPERATOR_NAME, is_operators
 from gpu_conformance.checks.unrest import Inapplicable
 from gpu_conformance.checks.upgrades import Upgrade, upgrades_in
 from gpu_conformance.dialects.live import live
-from gpu_conformance.kube.kinds import NODE
-from gpu_conformance.kube.objects import Obj, labels_of, name_of
+from gpu_conformance.kube.kinds import NODE, POD
+from gpu_conformance.kube.objects import Obj, is_ready, labels_of, name_of, uid_of
 
 TOLERANCE = 2.0
 # With fewer, no node is upgraded between two others.
@@ -119,8 +120,9 @@ def _untruths(span: Span, upgrade: Upgrade, lag: float, deadline: float) -> Iter
     end = upgrade.last_seen if upgrade.done is None else upgrade.done
     noticed = min(turns[0][0], end) if turns else end
     allowed = lag if upgrade.done is not None and not turns else deadline
-    if upgrade.was_ready and clock.between(upgrade.began, noticed) > allowed + TOLERANCE:
-        text = f"{title(upgrade.resource)} stayed ready for {noticed - upgrade.began:.1f} s"
+    since = max(upgrade.began, _running_since(span, noticed))
+    if upgrade.was_ready and clock.between(since, noticed) > allowed + TOLERANCE:
+        text = f"{title(upgrade.resource)} stayed ready for {noticed - since:.1f} s"
         yield Problem(f"{text} of the upgrade to {upgrade.version}", [upgrade.resource])
     early = [
         (t, resource)
@@ -136,6 +138,26 @@ def _untruths(span: Span, upgrade: Upgrade, lag: float, deadline: float) -> Iter
         course = ", ".join("ready" if each else "notReady" for each in stages)
         text = f"{title(upgrade.resource)} went {course} in the upgrade to {upgrade.version}"
         yield Problem(f"{text}: ready at {early[0][0]:.2f} s came before its end", seen)
+
+
+def _running_since(span: Span, until: float) -> float:
+    """Since when the operator has had a pod: with none, it cannot follow a change.
+
+    Only a run that found its operator notes the name, and release 0.2.0 did not.
+    """
+    name, since = span.before.notes.get(OPERATOR_NAME), 0.0
+    if name is None:
+        return since
+    ready = {uid_of(p) for p in span.before.all(POD) if is_operators(p, name) and is_ready(p)}
+    for entry in span.entries:
+        pod = entry.data["object"] if entry.type == "object" and entry.t <= until else None
+        if pod and pod["kind"] == POD.name and is_operators(pod, name):
+            if is_ready(pod) and not entry.data["gone"]:
+                since = since if ready else entry.t
+                ready.add(uid_of(pod))
+            else:
+                ready.discard(uid_of(pod))
+    return since if ready else until
 
 
 def _excess(upgrade: Upgrade, limit: str, clock: HealthyClock) -> Iterator[Problem]:

@@ -10,6 +10,7 @@ from gpu_conformance.cluster.existing.fence import Fence, ProbesOnly, ReadOnly
 from gpu_conformance.cluster.existing.fields import CORDONED, fields_of
 from gpu_conformance.cluster.existing.gateway import Gateway
 from gpu_conformance.cluster.existing.journal import Changes, Journal, Pristine
+from gpu_conformance.cluster.existing.leftovers import Leftovers
 from gpu_conformance.cluster.existing.pulse import Pulse
 from gpu_conformance.cluster.existing.survey import Survey
 from gpu_conformance.cluster.existing.tenancy import Tenancy
@@ -21,7 +22,7 @@ from gpu_conformance.history.scope import Scope
 from gpu_conformance.kube.blocking import Client
 from gpu_conformance.kube.connection import Connection
 from gpu_conformance.kube.guard import Unavailable
-from gpu_conformance.kube.kinds import NODE, POD
+from gpu_conformance.kube.kinds import NODE
 from gpu_conformance.kube.objects import Obj, dig, name_of, uid_of
 from gpu_conformance.node.machine import NFD, MachineState
 from gpu_conformance.node.probe import PROBES, RUN_NAMESPACE
@@ -67,6 +68,9 @@ class Existing(base.Backend):
         self.capabilities = frozenset(name for name, (given, _) in granted.items() if given)
         # The option that brings each capability.
         self.options = {name: option for name, (_, option) in granted.items()}
+        # A scenario has waited in vain for the operator to run.
+        self.operator_is_overdue = False
+        self.leftovers = Leftovers()
         self._connection = connection
         self._permission = permission
         self._dialect_name = dialect_name
@@ -81,13 +85,13 @@ class Existing(base.Backend):
         self.client.api = self._unfenced.guarded_by(ReadOnly())
         self.canary = self._pulse = Pulse(self.client.api, self.check_alive)
         self.client.run(self._pulse.find_leaders())
-        self.scope = Scope([self.survey.namespace])
+        self.scope = Scope(self.survey.namespaces)
         if self._permission.probes:
             self._tenancy = Tenancy(self._unfenced)
             self._clean_up.callback(self._move_out)
             self.client.run(self._tenancy.move_in())
             self.client.api = self._unfenced.guarded_by(ProbesOnly(self.survey, self._tenancy))
-            self.scope = Scope([self.survey.namespace, RUN_NAMESPACE])
+            self.scope = Scope([*self.survey.namespaces, RUN_NAMESPACE])
         if self._permission.disruptive:
             journal = Journal(self._unfenced, Changes(dialect=self._dialect_name))
             self.client.run(journal.open())
@@ -103,6 +107,9 @@ class Existing(base.Backend):
 
     def reset(self) -> None:
         self.client.run(self._undo(lasting_too=False))
+        # The next scenario would install over it.
+        for what, why in self.leftovers.of_the_run.items():
+            raise HarnessError(f"the last scenario left {what}: {why}")
         if self.survey.installs:
             nodes = filter(
                 live(self.survey.dialect).has_gpu, self.client.run(self._unfenced.list(NODE))
@@ -172,12 +179,11 @@ class Existing(base.Backend):
     def _move_out(self) -> None:
         if self._tenancy.has_moved_in:
             self.client.run(self._undo(lasting_too=True))
-            self.client.run(self._tenancy.move_out())
+            self.client.run(self._tenancy.move_out(self.leftovers))
 
     async def _undo(self, lasting_too: bool) -> None:
         if self._permission.probes:
-            await self._tenancy.check_held()
-            for pod in await self._unfenced.list(POD, RUN_NAMESPACE):
-                await self._unfenced.delete(POD, pod)
+            await self._tenancy.delete_pods()
         if self._journal:
-            await Undo(self._unfenced, self._journal).run(lasting_too)
+            undo = Undo(self._unfenced, self._journal, self._tenancy.run, self.leftovers)
+            await undo.run(lasting_too)

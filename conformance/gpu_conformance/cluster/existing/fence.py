@@ -5,7 +5,9 @@ import secrets
 from collections.abc import Sequence
 from urllib.parse import quote
 
+from gpu_conformance.cluster.existing.authorship import MANAGER, is_marked, mark
 from gpu_conformance.cluster.existing.fields import changes_by, fields_of
+from gpu_conformance.cluster.existing.foreign_objects import GITOPS_KEYS
 from gpu_conformance.cluster.existing.journal import Created, Edited, Journal
 from gpu_conformance.cluster.existing.survey import Survey
 from gpu_conformance.cluster.existing.tenancy import Tenancy
@@ -26,7 +28,6 @@ from gpu_conformance.kube.objects import (
 from gpu_conformance.kube.placement import exclusion
 from gpu_conformance.node.probe import RUN_NAMESPACE
 
-_GITOPS = ("argocd.argoproj.io/", "kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/")
 _NODE_IS_DOWN = ("not-ready", "unreachable", "network-unavailable")
 _APPLY = "application/apply-patch"
 
@@ -53,6 +54,7 @@ class ProbesOnly(ReadOnly):
         await self._tenancy.check_held()
         if write.method == "POST":
             self._check_pinned(write.body or {})
+            mark(write.body or {}, self._tenancy.run)
 
     def _check_pinned(self, pod: Obj) -> None:
         hostname = dig(pod, "spec", "nodeSelector", "kubernetes.io/hostname")
@@ -80,6 +82,8 @@ class Fence(ProbesOnly):
         if _is_own_pod(address):
             return await super().permit(write)
         await self._tenancy.check_held()
+        if write.method != "DELETE":
+            write.query["fieldManager"] = MANAGER
         async with self._one_at_a_time:
             if write.method == "POST" and not address.name:
                 return await self._create(write, address)
@@ -87,24 +91,31 @@ class Fence(ProbesOnly):
                 raise Unavailable(f"would {_told(write)}")
             present = await self._api.get(address.path)
             if present is None:
-                if write.content_type.startswith(_APPLY) or write.method == "PUT":
+                if _states_it_whole(write):
                     await self._create(write, address)
             elif not self._is_ours(address, present):
                 await self._edit(write, address, present)
+            elif _states_it_whole(write) and is_marked(present, self._tenancy.run):
+                mark(write.body or {}, self._tenancy.run)
         return None
 
     async def confirm(self, write: Write) -> None:
         async with self._one_at_a_time:
             path = _path_made(write)
             created = self._changes.created.get(path)
-            if created and not created.uid and (made := await self._api.get(path)):
+            made = await self._api.get(path) if created and not created.uid else None
+            if created and made and is_marked(made, self._tenancy.run):
                 created.uid = uid_of(made)
                 await self._journal.save()
 
     def _is_ours(self, address: Address, obj: Obj) -> bool:
         created = self._changes.created
         if address.path in created:
-            return created[address.path].uid in (None, uid_of(obj))
+            is_it = created[address.path].uid in (None, uid_of(obj))
+            return is_it and is_marked(obj, self._tenancy.run)
+        # The rest is ours only if a controller made it: anyone may put objects in our namespaces.
+        if not controller_of(obj):
+            return False
         if address.namespace and NAMESPACE.path(name=address.namespace) in created:
             return True
         # The survey found no workload there before we installed.
@@ -116,18 +127,21 @@ class Fence(ProbesOnly):
             raise Unavailable("needs node-lifecycle: it would add a node")
         if not self._survey.installs:
             raise Unavailable(f"would {_told(write)}, beside an operator that is not this run's")
-        metadata = (write.body or {}).get("metadata") or {}
+        if write.body is None:
+            raise Unavailable(f"would {_told(write)} in a form that cannot be marked as the run's")
+        mark(write.body, self._tenancy.run)
+        metadata = write.body["metadata"]
         if not (address.name or metadata.get("name")):
             if not metadata.get("generateName"):
                 raise Unavailable(f"would {_told(write)} without a name")
             metadata["name"] = metadata["generateName"][:55] + secrets.token_hex(3)
         if address.plural == "pods":
-            self._check_pinned(write.body or {})
+            self._check_pinned(write.body)
         elif address.plural == "daemonsets":
             others = [
                 n for n in await self._api.list(NODE) if name_of(n) not in self._survey.selected
             ]
-            if reached := nodes_reached(write.body or {}, others):
+            if reached := nodes_reached(write.body, others):
                 self._check_selected(reached[0])
         path = _path_made(write)
         if present := await self._api.get(path):
@@ -135,9 +149,9 @@ class Fence(ProbesOnly):
                 raise Unavailable(f"would replace {Address.of(path)}, which this run did not make")
             return
         self._changes.created.pop(path, None)
-        self._changes.created[path] = Created(
-            at=await self._api.server_time(), lasting=self.lasting
-        )
+        self._changes.created[path] = Created(lasting=self.lasting)
+        if address.plural == "deployments":
+            self._changes.deployments.add(Address.of(path).name)
         await self._journal.save()
 
     async def _edit(self, write: Write, address: Address, obj: Obj) -> None:
@@ -198,12 +212,18 @@ def _path_made(write: Write) -> str:
     return address.path if address.name else f"{address.collection}/{quote(name, safe=':')}"
 
 
+def _states_it_whole(write: Write) -> bool:
+    """Such a write makes the object if it is absent, and drops a mark that it does not repeat."""
+    is_whole = write.content_type.startswith(_APPLY) or write.method == "PUT"
+    return is_whole and not Address.of(write.path).part
+
+
 def _is_own_pod(address: Address) -> bool:
     return (address.namespace, address.plural, address.part) == (RUN_NAMESPACE, "pods", "")
 
 
 def _is_gitops(obj: Obj) -> bool:
-    return any(key.startswith(_GITOPS) for key in (*labels_of(obj), *annotations_of(obj)))
+    return any(key.startswith(GITOPS_KEYS) for key in (*labels_of(obj), *annotations_of(obj)))
 
 
 def _told(write: Write) -> str:

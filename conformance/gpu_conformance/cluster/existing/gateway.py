@@ -68,9 +68,13 @@ class Gateway:
         try:
             body = json.loads(sent) if sent else None
         except ValueError:
-            body, encoded = await self._decoded(request, headers, sent), sent
-            if body and body.get("kind") == "Status":
+            body = await self._decoded(request, headers, sent)
+            if body is None:
+                encoded = sent
+            elif body.get("kind") == "Status":
                 return web.json_response(body, status=body.get("code", 500))
+            else:
+                headers["Content-Type"] = "application/json"
         if not isinstance(body, dict | None):
             body, encoded = None, sent
         write = Write(request.method, path, body, request.content_type)
@@ -85,17 +89,18 @@ class Gateway:
     async def _decoded(
         self, request: web.Request, headers: dict[str, str], sent: bytes
     ) -> Obj | None:
-        """The fence must know what a Protobuf body would create. A dry run says so in JSON."""
-        if request.method != "POST":
+        """The fence must read and mark what a Protobuf body holds. A dry run gives it in JSON."""
+        if request.method not in ("POST", "PUT"):
             return None
-        dry_run = Write("POST", request.rel_url.raw_path)
+        dry_run = Write(request.method, request.rel_url.raw_path)
         in_json = headers | {"Accept": "application/json"}
         async with self._unfenced.send(
             dry_run, {"dryRun": "All"}, in_json, _TIMEOUT, sent
         ) as answer:
             obj: Obj = await answer.json(content_type=None)
-        if dig(obj, "metadata", "generateName"):
-            raise Unavailable(f"would create {dry_run.path} under a name that cannot be journalled")
+        # The dry run's own, which the real write gets anew.
+        for key in ("managedFields", "creationTimestamp", *["uid"] * (request.method == "POST")):
+            dig(obj, "metadata", default={}).pop(key, None)
         return obj
 
 

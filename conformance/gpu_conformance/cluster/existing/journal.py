@@ -1,8 +1,8 @@
 """What a disruptive run is about to change. It is kept in the cluster, to outlive the run."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from gpu_conformance.errors import InputError
 from gpu_conformance.kube.api import Api
@@ -10,12 +10,18 @@ from gpu_conformance.kube.kinds import CONFIG_MAP
 from gpu_conformance.kube.objects import Obj
 from gpu_conformance.node.probe import RUN_NAMESPACE
 
-_NAME, _KEY = "journal", "journal.json"
+NAME, _KEY = "journal", "journal.json"
+_WORD = r"[\w:%-][\w.:%-]*"
+_NODE = rf"/api/v1/nodes/{_WORD}"
+_POD = rf"/api/v1/namespaces/{_WORD}/pods/{_WORD}"
+_OBJECT = rf"/(api|apis/{_WORD})/{_WORD}(/namespaces/{_WORD})?/{_WORD}/{_WORD}"
+# A path is requested with the user's rights, so it must be that of one object of the right kind.
+_ObjectPath = Annotated[str, StringConstraints(pattern=f"^{_OBJECT}$")]
+_NodeOrPodPath = Annotated[str, StringConstraints(pattern=f"^({_NODE}|{_POD})$")]
+_NodePath = Annotated[str, StringConstraints(pattern=f"^{_NODE}$")]
 
 
 class Created(BaseModel):
-    # By the server's clock.
-    at: float
     # None if the run ended before it heard the answer.
     uid: str | None = None
     # It stays from one scenario to the next, as CRDs do.
@@ -42,11 +48,14 @@ class Pristine(BaseModel):
 class Changes(BaseModel):
     """Each mapping is by the object's path, in the order of the changes."""
 
-    schema_version: Literal[1] = Field(default=1, alias="schema")
+    # Under schema 1, objects bore no mark.
+    schema_version: Literal[1, 2] = Field(default=2, alias="schema")
     dialect: str
-    created: dict[str, Created] = {}
-    edited: dict[str, Edited] = {}
-    pristine: dict[str, Pristine] = {}
+    created: dict[_ObjectPath, Created] = {}
+    edited: dict[_NodeOrPodPath, Edited] = {}
+    pristine: dict[_NodePath, Pristine] = {}
+    # The names of all Deployments that the run has made, also of those that are gone.
+    deployments: set[str] = set()
 
 
 class Journal:
@@ -56,7 +65,7 @@ class Journal:
 
     @classmethod
     async def find(cls, api: Api) -> "Journal | None":
-        stored = await api.find(CONFIG_MAP, _NAME, RUN_NAMESPACE)
+        stored = await api.find(CONFIG_MAP, NAME, RUN_NAMESPACE)
         try:
             return cls(api, Changes.model_validate_json(stored["data"][_KEY])) if stored else None
         except (ValidationError, KeyError) as error:
@@ -64,7 +73,7 @@ class Journal:
                 error.errors()[0]["msg"] if isinstance(error, ValidationError) else "it is empty"
             )
             raise InputError(
-                f"the ConfigMap {_NAME} in {RUN_NAMESPACE} is damaged, or from a newer harness "
+                f"the ConfigMap {NAME} in {RUN_NAMESPACE} is damaged, or from a newer harness "
                 f"({cause}). Nothing was undone"
             ) from None
 
@@ -77,6 +86,6 @@ class Journal:
 
     def _config_map(self) -> Obj:
         return {
-            "metadata": {"name": _NAME, "namespace": RUN_NAMESPACE},
+            "metadata": {"name": NAME, "namespace": RUN_NAMESPACE},
             "data": {_KEY: self.changes.model_dump_json(by_alias=True)},
         }

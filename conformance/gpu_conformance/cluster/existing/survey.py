@@ -11,7 +11,7 @@ from gpu_conformance.history.entries import Entry
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.kinds import DAEMON_SET, DEPLOYMENT, NODE, POD, Kind
-from gpu_conformance.kube.objects import Obj, labels_of, name_of, namespace_of
+from gpu_conformance.kube.objects import Obj, dig, has_container, labels_of, name_of, namespace_of
 from gpu_conformance.node.probe import is_fake
 
 
@@ -25,12 +25,18 @@ class Survey:
     policy: Obj | None
     deployment: Obj | None
     serves_drivers: bool
-    # The operator's.
+    # The operands'.
     namespace: str
 
     @property
     def installs(self) -> bool:
         return self.policy is None
+
+    @property
+    def namespaces(self) -> list[str]:
+        """That of the operands, and that of the operator's Deployment."""
+        own = [namespace_of(self.deployment)] if self.deployment else []
+        return list(dict.fromkeys([self.namespace, *own]))
 
     def node_at(self, hostname: str | None) -> str:
         """The one node with this hostname label; empty if there is none, or several."""
@@ -67,21 +73,44 @@ async def take_survey(
             if not selected:
                 raise InputError(f"--node-selector {selector} matches no node")
         world = World()
-        for each in await _list_if_served(api, dialect.policy_kind) or ():
+        for each in await list_if_served(api, dialect.policy_kind) or ():
             world.apply(Entry(0, 0, 0, "object", {"object": each, "gone": False}))
         policy = dialect.policy(world)
         reported = live(dialect).operand_namespace(policy) if policy else None
-        named = f"metadata.name={deployment_name}"
-        deployment = next(iter(await api.list(DEPLOYMENT, reported, fieldSelector=named)), None)
+        deployment = await _find_operator(api, deployment_name, reported)
+        if reported and not deployment:
+            deployment = await _find_operator_elsewhere(api, deployment_name)
         namespace = reported or (namespace_of(deployment) if deployment else namespace)
         for kind in (POD, DAEMON_SET):
             await api.list(kind, namespace, limit="1")
-        serves_drivers = await _list_if_served(api, dialect.driver_kind) is not None
+        serves_drivers = await list_if_served(api, dialect.driver_kind) is not None
     names = frozenset(map(name_of, selected))
     return Survey(dialect, nodes, names, policy, deployment, serves_drivers, namespace)
 
 
-async def _list_if_served(api: Api, kind: Kind) -> list[Obj] | None:
+async def _find_operator(api: Api, name: str, namespace: str | None) -> Obj | None:
+    """A release or an overlay may rename the Deployment, but leaves its container's name."""
+    found = [
+        each
+        for each in await api.list(DEPLOYMENT, namespace)
+        if name_of(each) == name or has_container(each["spec"]["template"]["spec"], name)
+    ]
+    return max(
+        found, key=lambda each: dig(each, "status", "readyReplicas", default=0), default=None
+    )
+
+
+async def _find_operator_elsewhere(api: Api, name: str) -> Obj | None:
+    """It may run apart from its operands, where a read-only account need not be let in."""
+    try:
+        return await _find_operator(api, name, None)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return None
+
+
+async def list_if_served(api: Api, kind: Kind) -> list[Obj] | None:
     try:
         return await api.list(kind)
     except ApiError as error:

@@ -7,11 +7,16 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from gpu_conformance.cluster.existing import journal
+from gpu_conformance.cluster.existing.authorship import is_marked
+from gpu_conformance.cluster.existing.census import Census
+from gpu_conformance.cluster.existing.foreign_objects import ForeignObjects
+from gpu_conformance.cluster.existing.leftovers import Leftovers
 from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.kube.api import Api, ApiError
-from gpu_conformance.kube.kinds import LEASE, NAMESPACE, SERVICE_ACCOUNT
-from gpu_conformance.kube.objects import Obj, dig, has_labels, is_deleting
-from gpu_conformance.node.probe import RUN_NAMESPACE
+from gpu_conformance.kube.kinds import CONFIG_MAP, LEASE, NAMESPACE, POD, SERVICE_ACCOUNT
+from gpu_conformance.kube.objects import Obj, dig, has_labels, is_deleting, name_of, uid_of
+from gpu_conformance.node.probe import PROBE_LABELS, RUN_NAMESPACE
 
 _LEASE = "run"
 _LEASE_SECONDS = 15
@@ -76,17 +81,51 @@ class Tenancy:
     def has_moved_in(self) -> bool:
         return bool(self._namespace)
 
+    @property
+    def run(self) -> str:
+        """The run's mark. It is not taken from the journal, which anyone may have written."""
+        return uid_of(self._namespace)
+
     async def check_held(self) -> None:
         """After an outage the Lease is still ours, unless `clean` has taken it."""
         if time.monotonic() - self._renewed > _LEASE_SECONDS / 2:
             await self._renew()
 
-    async def move_out(self) -> None:
+    async def delete_pods(self) -> None:
         await self.check_held()
+        for pod in await self._api.list(POD, RUN_NAMESPACE):
+            if is_marked(pod, self.run):
+                await self._api.delete(POD, pod)
+
+    async def move_out(self, leftovers: Leftovers) -> None:
+        await self.delete_pods()
+        why = await self._why_needed()
         self._renewing.cancel()
-        await self._api.delete(NAMESPACE, self._namespace)
-        self._namespace = {}
+        namespace, self._namespace = self._namespace, {}
+        if why:
+            advice = "No run can write to this cluster until that is gone and `clean` has run"
+            leftovers.keep_own(f"namespaces/{RUN_NAMESPACE}", f"{why}. {advice}")
+            return
+        await self._api.delete(NAMESPACE, namespace)
         await self._await_gone()
+        leftovers.tell(f"deleted the namespace {RUN_NAMESPACE}")
+
+    async def _why_needed(self) -> str | None:
+        """A run that only probes may lack the right to list some kinds."""
+        here, default = [
+            await Census.take(self._api, each, skipping=[403])
+            for each in (RUN_NAMESPACE, "default")
+        ]
+        own = frozenset(
+            uid_of(obj)
+            for obj in here.objects.values()
+            if (obj["kind"], name_of(obj))
+            in ((LEASE.name, _LEASE), (CONFIG_MAP.name, journal.NAME))
+            # Release 0.2.0 gave its probes no other mark.
+            or (obj["kind"] == POD.name and has_labels(obj, PROBE_LABELS))
+        )
+        both = Census({k: v + default.listings.get(k, []) for k, v in here.listings.items()})
+        return ForeignObjects(both, self.run, own).why_needed_as_namespace(self._namespace, own)
 
     async def _take(self, present: Obj | None) -> None:
         lease = present or {"metadata": {"name": _LEASE, "namespace": RUN_NAMESPACE}}

@@ -7,7 +7,7 @@ from gpu_conformance.dialects.base import UpgradePolicy
 from gpu_conformance.dialects.live import Truth
 from gpu_conformance.dialects.nvidia import keys, mig, wanted
 from gpu_conformance.history.world import World
-from gpu_conformance.kube.objects import Obj, dig, labels_of, whole_quantity
+from gpu_conformance.kube.objects import Obj, annotations_of, dig, labels_of, whole_quantity
 from gpu_conformance.node.gpus import Gpu
 from gpu_conformance.node.machine import GpuModel
 
@@ -15,11 +15,23 @@ _WHOLE = "all-disabled"
 _UNIFORM = re.compile(r"all-(\d+g\.\d+gb)")
 _SUFFIXES = re.compile(r"(-MIG-.*|-SHARED|-ERROR)+$")
 _SHARED = ".shared"
+_WAS_CORDONED = keys.PREFIX + "gpu-driver-upgrade.node-initial-state.unschedulable"
+_OPERATORS_KEYS = re.compile(
+    r"""nvidia\.com/(
+        gpu\.(present|product|count|memory|machine|family|mode|clique|replicas|sharing-strategy)
+        | gpu\.(multiprocessors|(compute|engines|slices)\..+)
+        | gpu-driver-upgrade(-state|-enabled|-.+-start-time|\.node-initial-state\..+|\.driver-.+)
+        | gpu-operator\..+ | (cuda|gfd)\..+ | mig-.+ | (cc|mig|mps)\.capable
+        | mig\.(strategy|config\.state) | vgpu\.(present|host-driver-.+|config\.state)
+    )""",
+    re.VERBOSE,
+)
 
 
 class LiveNvidia:
     prefix = keys.PREFIX
     runtime_class = "nvidia"
+    upgrade_label = keys.UPGRADE_STATE
 
     def has_gpu(self, node: Obj) -> bool:
         return any(labels_of(node).get(key) == "true" for key in keys.PCI_LABELS)
@@ -34,6 +46,14 @@ class LiveNvidia:
     def is_being_upgraded(self, node: Obj) -> bool:
         state = labels_of(node).get(keys.UPGRADE_STATE, "")
         return state not in ("", "upgrade-required", "upgrade-done")
+
+    def is_cordoned_for_upgrade(self, node: Obj) -> bool:
+        return self.is_being_upgraded(node) and _WAS_CORDONED not in annotations_of(node)
+
+    def is_written_by_operator(self, key: str, value: object) -> bool:
+        if key.startswith(keys.DEPLOY):
+            return value != "false" and key != keys.DEPLOY + "operands"
+        return value == _WHOLE if key == keys.MIG_CONFIG else bool(_OPERATORS_KEYS.fullmatch(key))
 
     def can_partition(self, node: Obj) -> bool:
         # In R4 the discovered labels vanish together; the manager's own stays.

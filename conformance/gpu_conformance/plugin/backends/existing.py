@@ -23,6 +23,7 @@ from gpu_conformance.kube.blocking import Client
 from gpu_conformance.kube.connection import Connection
 from gpu_conformance.kube.objects import dig
 from gpu_conformance.report.outcome import INCONCLUSIVE
+from gpu_conformance.report.text import printable
 from gpu_conformance.target.file import load_target
 from gpu_conformance.target.installed import InstalledTarget
 from gpu_conformance.target.prepared import Target, TargetOptions
@@ -124,6 +125,10 @@ class _Departure:
             except HarnessError as error:
                 advice = "Run `gpu-conformance clean`"
                 print(f"\nerror: not all was undone: {error}. {advice}", file=sys.stderr)
+                session.exitstatus = session.exitstatus or INCONCLUSIVE
+            for line in self._backend.leftovers.lines.values():
+                print(printable(line), file=sys.stderr)
+            if self._backend.leftovers.of_the_run:
                 session.exitstatus = session.exitstatus or INCONCLUSIVE
 
 
