@@ -23,35 +23,38 @@ def main() -> int:
     )
     parser.add_argument("--only", choices=_PARTS)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10, 100, 1000], metavar="NODES")
+    parser.add_argument(
+        "--python", default=sys.executable, help="measure the release that this Python has"
+    )
     own, for_run = parser.parse_known_args()
     folder = fresh("bench-")
     print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}")
-    subprocess.run([sys.executable, "-m", "gpu_conformance.cli", "fetch"], capture_output=True)
-    runs = suites(folder, for_run) if own.only != "nodes" else []
-    runs += nodes(folder, own.sizes, for_run) if own.only != "suites" else []
+    subprocess.run([own.python, "-m", "gpu_conformance.cli", "fetch"], capture_output=True)
+    runs = suites(folder, for_run, own.python) if own.only != "nodes" else []
+    runs += nodes(folder, own.sizes, for_run, own.python) if own.only != "suites" else []
     print(f"\nreports: {folder}")
     # The figures of a run that went wrong mean nothing.
     return int(any(each.report["verdict"] != "pass" for each in runs))
 
 
-def suites(folder: Path, options: list[str]) -> list[Measured]:
+def suites(folder: Path, options: list[str], python: str) -> list[Measured]:
     shared = [each for each in options if not each.startswith(("--kind-", "--base-image"))]
-    embedded = measure(["-m", "quick", "--backend=embedded", *shared], folder / "embedded")
+    embedded = measure(["-m", "quick", "--backend=embedded", *shared], folder / "embedded", python)
     _show("The five suites, embedded", embedded)
     if not _has_docker():
         print("\nThe five suites on kind: not run, for there is no Docker engine")
         return [embedded]
-    kind = measure(["-m", "quick", "--backend=kind", *options], folder / "kind")
+    kind = measure(["-m", "quick", "--backend=kind", *options], folder / "kind", python)
     print(f"\nThe five suites on kind: {_tally(kind)}, {kind.seconds:.0f} s")
     print(f"  embedded / kind: {embedded.seconds / kind.seconds:.2f}")
     return [embedded, kind]
 
 
-def nodes(folder: Path, sizes: list[int], options: list[str]) -> list[Measured]:
+def nodes(folder: Path, sizes: list[int], options: list[str], python: str) -> list[Measured]:
     shared = [each for each in options if not each.startswith(("--kind-", "--base-image"))]
     runs: dict[int, Measured] = {}
     for size in sizes:
-        runs[size] = measure([f"--nodes={size}", *shared], folder / f"{size}-nodes")
+        runs[size] = measure([f"--nodes={size}", *shared], folder / f"{size}-nodes", python)
         _show(f"{size} nodes", runs[size])
     judged = {size: time_judging(run.folder) for size, run in runs.items()}
     print()
@@ -77,6 +80,8 @@ def _show(title: str, run: Measured) -> None:
         f"  harness / control plane: {spent['harness'] / spent['control_plane']:.2f} in the "
         f"scenarios, {run.harness / run.control_plane:.2f} in the whole command"
     )
+    parts = ", ".join(f"{part} {mib}" for part, mib in run.peak_mib.most_common())
+    print(f"  whole run's peak memory: {run.peak_mib.total()} MiB ({parts})")
     print(f"  harness's memory: {run.harness_mib:.0f} MiB")
     print(f"  the operator's figures: {run.report['operator']}", flush=True)
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ class Measured:
     harness: float
     # The greatest sum of the peaks of its processes that were alive at once.
     harness_mib: float
+    # What each part had resident when all the run's processes together had the most.
+    peak_mib: Counter[str]
     folder: Path
 
     @property
@@ -39,18 +42,18 @@ class Measured:
         return {each["id"]: each["verdict"] for each in self.report["results"]}
 
 
-def measure(arguments: Sequence[str], folder: Path) -> Measured:
-    argv = [sys.executable, "-m", "gpu_conformance.cli", "run", "--gpus=fake", *arguments]
+def measure(arguments: Sequence[str], folder: Path, python: str = sys.executable) -> Measured:
+    argv = [python, "-m", "gpu_conformance.cli", "run", "--gpus=fake", *arguments]
     output = folder.with_name(f"{folder.name}.log")
     parts: dict[psutil.Process, str] = {}
     cpu: dict[psutil.Process, float] = {}
-    memory = 0.0
+    memory, peak = 0.0, Counter[str]()
     began, before = time.monotonic(), _children_cpu()
     with output.open("wb") as log:
         run = subprocess.Popen([*argv, f"--report-dir={folder}"], stdout=log, stderr=log)
     root = psutil.Process(run.pid)
     while run.poll() is None:
-        together = 0.0
+        together, resident = 0.0, Counter[str]()
         for process in _tree(root):
             with suppress(psutil.Error, OSError):
                 # Until it has called exec, a child looks like its parent, and has its size.
@@ -58,21 +61,22 @@ def measure(arguments: Sequence[str], folder: Path) -> Measured:
                 if is_new or time.time() - process.create_time() < 2:
                     parts[process] = _part_of(process)
                 cpu[process] = cpu_seconds(process)
-                if parts[process] == "harness" and not is_new:
-                    together += peak_mib(process)
-        memory = max(memory, together)
+                if not is_new:
+                    resident[parts[process]] += process.memory_info().rss >> 20
+                    together += peak_mib(process) if parts[process] == "harness" else 0
+        memory, peak = max(memory, together), max(peak, resident, key=Counter.total)
         with suppress(subprocess.TimeoutExpired):
             run.wait(_SAMPLE_SECONDS)
     seconds, total = time.monotonic() - began, _children_cpu() - before
     if not (folder / "report.json").exists():
         sys.exit(f"the run left no report:\n{output.read_text(errors='replace')[-2000:]}")
     plane, operator, sampled = (
-        sum(used for process, used in cpu.items() if parts[process] == part)
-        for part in ("control plane", "operator", "harness")
+        sum(used for process, used in cpu.items() if parts[process] in names)
+        for names in (PROGRAMS, ["operator"], ["harness"])
     )
     # A sandbox that is killed hands on no account of what ran in it.
     harness = max(sampled, total - plane - operator)
-    return Measured(seconds, plane, operator, harness, memory, folder)
+    return Measured(seconds, plane, operator, harness, memory, peak, folder)
 
 
 def _tree(root: psutil.Process) -> list[psutil.Process]:
@@ -84,7 +88,7 @@ def _tree(root: psutil.Process) -> list[psutil.Process]:
 def _part_of(process: psutil.Process) -> str:
     words = process.cmdline()
     if words and Path(words[0]).name in PROGRAMS:
-        return "control plane"
+        return Path(words[0]).name
     if _is_simulator(process) or is_sandbox(process):
         return "harness"
     return "operator" if any(map(_is_simulator, process.parents())) else "harness"

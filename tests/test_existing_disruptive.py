@@ -52,6 +52,7 @@ def test_a_disruptive_run_keeps_to_its_nodes_and_leaves_all_as_it_was(theirs):
     script = theirs.folder / "reboot.py"
     script.write_text(REBOOT.format(server=own.server, ca=str(own.ca_file), token=own.token()))
     before, untouched = theirs.snapshot(), production(theirs)
+    boot = theirs.node("a100-1")["status"]["nodeInfo"]["bootID"]
 
     ran = theirs.run(
         *DISRUPT,
@@ -64,7 +65,7 @@ def test_a_disruptive_run_keeps_to_its_nodes_and_leaves_all_as_it_was(theirs):
     assert "repartition a100-1, h100-1, nvl-1" in ran.output.partition("test session starts")[0]
     scheduling = {f"SCHED-00{number}" for number in (1, 4, 5, 6, 8)}
     assert ran.having("pass") == scheduling | {"MIG-001", "MIG-002", "MIG-007", "MIG-009"}
-    assert not theirs.node("a100-1")["status"]["nodeInfo"]["bootID"].endswith("-0")
+    assert theirs.node("a100-1")["status"]["nodeInfo"]["bootID"] != boot
     assert "cluster-wide ClusterPolicy" in ran.results["SCHED-007"]["message"]
     assert "clusterpolicies/cluster-policy" in ran.results["STALE-007"]["message"]
     assert theirs.snapshot() == before

@@ -229,6 +229,33 @@ def test_the_product_label_outlasts_a_watched_repartition(meanwhile, right):
     assert judged(story, watched.watched_product_stays()) == right
 
 
+TWO_G = {"gpu.product": H100, "gpu.count": "1", "mig-2g.20gb.count": "3"}
+
+
+@pytest.mark.parametrize(
+    ("labels", "offered", "lingering", "right"),
+    [
+        (TWO_G, {"mig-2g.20gb": 3}, {"mig-1g.10gb": 7}, "pass"),
+        (TWO_G, {"mig-2g.20gb": 3}, {"mig-1g.10gb.shared": 14, "gpu": 1}, "pass"),
+        (TWO_G, {"mig-2g.20gb": 3}, {"mig-2g.20gb.shared": 6}, "pass"),
+        (
+            TWO_G | {"mig-2g.20gb.replicas": "2"},
+            {"mig-2g.20gb.shared": 6},
+            {"mig-2g.20gb": 3},
+            "pass",
+        ),
+        (TWO_G | {"mig-1g.10gb.count": "7"}, {"mig-2g.20gb": 3}, {"mig-1g.10gb": 7}, "fail"),
+        ({"gpu.product": H100}, {}, {"mig-2g.20gb": 3}, "fail"),
+    ],
+)
+def test_capacity_that_outlasts_its_plugin_is_not_on_offer(labels, offered, lingering, right):
+    done = {"mig.config": "all-2g.20gb", "mig.config.state": "success"}
+    changed = up("a", done | labels, resources=offered | dict.fromkeys(lingering, 0))
+    changed["status"]["capacity"] = up("a", resources=offered | lingering)["status"]["capacity"]
+    claim = live.partitions_are_advertised(NOW, "mixed")
+    assert verdict(claim, with_mig("mixed"), changed)[0] == right
+
+
 GPU = {
     "name": "NVIDIA H100 80GB HBM3",
     "memory_mib": 81559,

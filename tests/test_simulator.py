@@ -1,13 +1,16 @@
 """The simulated kubelet, under a real control plane."""
 
+import re
 import time
+from dataclasses import replace
 
 import pytest
 
 from gpu_conformance.cluster.embedded import Embedded
 from gpu_conformance.cluster.topology import load_topology
-from gpu_conformance.kube.kinds import CONFIG_MAP, DAEMON_SET, NODE, POD
-from gpu_conformance.kube.objects import dig, is_ready, labels_of, restarts_of, uid_of
+from gpu_conformance.kube.api import STRATEGIC, ApiError
+from gpu_conformance.kube.kinds import CONFIG_MAP, DAEMON_SET, NODE, POD, Kind
+from gpu_conformance.kube.objects import condition, dig, is_ready, labels_of, restarts_of, uid_of
 from gpu_conformance.node.holds import hold_config_map, is_armed, reached_on
 from gpu_conformance.scenario.node import is_up
 from gpu_conformance.sim.config import ImageRoot, Programs, Rule
@@ -16,6 +19,9 @@ from gpu_conformance.target.file import load_target
 from support_sandbox import make_rootfs
 
 NODE_NAME = "h100-1"
+EVENT = Kind("v1", "Event", "events", True)
+SERVICE = Kind("v1", "Service", "services", True)
+ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", True)
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +67,10 @@ class Kube:
             lambda: (o := self.run(self.api.find(kind, name, namespace))) and holds(o) and o
         )
 
+    def event(self, subject, reason):
+        about = f"involvedObject.uid={uid_of(subject)},reason={reason}"
+        return self.eventually(lambda: self.run(self.api.list(EVENT, fieldSelector=about)))[0]
+
     def eventually(self, look):
         give_up = time.monotonic() + 60
         while not (found := look()):
@@ -81,6 +91,98 @@ def kube(started):
 
 def state_of(pod, key="containerStatuses"):
     return dig(pod, "status", key, default=[{}])[0].get("state", {})
+
+
+def conditions_of(obj):
+    return {c["type"]: (c["status"], c.get("reason")) for c in obj["status"]["conditions"]}
+
+
+def test_a_node_joins_not_ready_and_then_reports_what_a_kubelet_does(kube):
+    machine = load_topology("one-h100").machines()[0]
+    on_eks = replace(machine, name="cloudy", labels={"eks.amazonaws.com/nodegroup": "gpus"})
+
+    async def first_version():
+        query = {"watch": "1", "fieldSelector": "metadata.name=cloudy"}
+        async with kube.api.stream(NODE.path(), query) as events:
+            await kube.api.create(CONFIG_MAP, on_eks.to_config_map())
+            return (await anext(events))["object"]
+
+    joining = kube.run(first_version())
+    assert conditions_of(joining)["Ready"] == ("False", "KubeletNotReady")
+    assert joining["metadata"]["annotations"] == {
+        "volumes.kubernetes.io/controller-managed-attach-detach": "true"
+    }
+
+    cloudy, plain = (kube.until(NODE, name, is_up) for name in ("cloudy", NODE_NAME))
+    status, info = cloudy["status"], cloudy["status"]["nodeInfo"]
+    assert {condition(cloudy, f"{each}Pressure") for each in ("Memory", "Disk", "PID")} == {"False"}
+    assert info["osImage"] == "Ubuntu 24.04.2 LTS"
+    for key in ("machineID", "systemUUID", "bootID"):
+        assert info[key] != plain["status"]["nodeInfo"][key]
+    assert [each["type"] for each in status["addresses"]] == ["InternalIP", "Hostname"]
+    assert status["addresses"][0] != plain["status"]["addresses"][0]
+    assert status["daemonEndpoints"] == {"kubeletEndpoint": {"Port": 10250}}
+    assert "runc" in [each["name"] for each in status["runtimeHandlers"]]
+    assert status["images"]
+    assert status["allocatable"]["hugepages-2Mi"] == "0"
+    assert re.fullmatch(r"aws:///us-east-1a/i-[0-9a-f]{17}", cloudy["spec"]["providerID"])
+    assert labels_of(cloudy)["topology.kubernetes.io/zone"] == "us-east-1a"
+    assert labels_of(cloudy)["node.kubernetes.io/instance-type"] == "p5.48xlarge"
+    assert "providerID" not in plain["spec"]
+
+
+def test_a_pod_reports_what_a_kubelet_does(kube):
+    hold = kube.hold("ready")
+    pod = kube.pod("p", {"image": "example.test:5000/any:v1"})
+    waiting = kube.until(POD, "p", lambda pod: "running" in state_of(pod))
+    assert conditions_of(waiting) == {
+        "PodScheduled": ("True", None),
+        "PodReadyToStartContainers": ("True", None),
+        "Initialized": ("True", None),
+        "ContainersReady": ("False", "ContainersNotReady"),
+        "Ready": ("False", "ContainersNotReady"),
+    }
+    kube.run(kube.api.delete(CONFIG_MAP, hold))
+    ready = kube.until(POD, "p", is_ready)
+    assert set(conditions_of(ready).values()) == {("True", None)}
+
+    status = ready["status"]
+    host = kube.until(NODE, NODE_NAME, is_up)["status"]["addresses"][0]["address"]
+    assert (status["hostIP"], status["hostIPs"]) == (host, [{"ip": host}])
+    assert status["podIPs"] == [{"ip": status["podIP"]}] != status["hostIPs"]
+    image_id = status["containerStatuses"][0]["imageID"]
+    assert re.fullmatch(r"example\.test:5000/any@sha256:[0-9a-f]{64}", image_id)
+    assert kube.event(pod, "Started")["source"] == {"component": "kubelet", "host": NODE_NAME}
+
+    kube.pod("on-host", hostNetwork=True)
+    assert kube.until(POD, "on-host", is_ready)["status"]["podIP"] == host
+
+
+def test_a_service_gets_its_pods_as_endpoints(kube):
+    kube.create(SERVICE, "metrics", spec={"selector": {"app": "a"}, "ports": [{"port": 9400}]})
+    kube.run(kube.api.patch(POD, kube.pod("p"), {"metadata": {"labels": {"app": "a"}}}))
+    address = kube.until(POD, "p", is_ready)["status"]["podIP"]
+
+    def endpoints():
+        slices = kube.run(kube.api.list(ENDPOINT_SLICE, "test"))
+        return [each["addresses"] for one in slices for each in one["endpoints"] or ()]
+
+    assert kube.eventually(endpoints) == [[address]]
+
+
+def test_asking_for_a_pods_log_dials_no_node(kube):
+    kube.pod("p")
+    kube.until(POD, "p", is_ready)
+    with pytest.raises(ApiError, match="no preferred addresses"):
+        kube.run(kube.api.request("GET", POD.path("test", "p") + "/log"))
+
+
+def test_a_pod_that_another_marks_not_ready_becomes_ready_again(kube):
+    pod = kube.pod("p")
+    kube.until(POD, "p", is_ready)
+    patch = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+    assert not is_ready(kube.run(kube.api.patch(POD, pod, patch, "status", STRATEGIC)))
+    kube.until(POD, "p", is_ready)
 
 
 def test_a_pod_waits_for_the_config_map_that_it_names(kube):
@@ -120,7 +222,12 @@ def test_the_image_runs_with_the_pods_env_account_and_volumes_and_our_mounts(kub
 def test_a_failed_step_crashes_the_container_until_it_is_released(kube):
     failure = kube.hold("ready", fail=True)
     kube.pod("p")
-    assert not is_ready(kube.until(POD, "p", lambda pod: restarts_of(pod) >= 2))
+    crashing = kube.until(POD, "p", lambda pod: restarts_of(pod) >= 2)
+    assert not is_ready(crashing)
+    last = crashing["status"]["containerStatuses"][0]["lastState"]["terminated"]
+    assert last["exitCode"]
+    assert last["startedAt"] <= last["finishedAt"]
+    assert kube.event(crashing, "BackOff")["type"] == "Warning"
     kube.run(kube.api.delete(CONFIG_MAP, failure))
     kube.until(POD, "p", is_ready)
 
@@ -194,3 +301,9 @@ def test_the_models_gate_each_other_and_a_new_driver_restarts_the_validator(kube
     kube.eventually(
         lambda: pod_of(validator, lambda pod: is_ready(pod) and uid_of(pod) != uid_of(first))
     )
+
+    kube.run(kube.api.delete(DAEMON_SET, {"metadata": {"name": "plugin", "namespace": "test"}}))
+    without_plugin = kube.until(
+        NODE, NODE_NAME, lambda node: node["status"]["allocatable"]["nvidia.com/gpu"] == "0"
+    )
+    assert without_plugin["status"]["capacity"]["nvidia.com/gpu"] == "1"

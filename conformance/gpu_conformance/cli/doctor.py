@@ -19,6 +19,7 @@ from gpu_conformance.paths import cache_dir
 from gpu_conformance.report.text import printable
 from gpu_conformance.sim.sandbox import check_sandbox
 from gpu_conformance.tools import available, cached
+from gpu_conformance.tools.cgroups import memory_limit
 
 Backend = Literal["embedded", "kind", "existing"]
 _CHART_PROGRAMS = ("helm", "kubectl", "kustomize")
@@ -58,7 +59,7 @@ def doctor(*, backend: Backend | None = None, kubernetes_version: str | None = N
 
 def _embedded(version: str | None) -> Iterator[_Finding]:
     yield from _programs((*control_plane.PROGRAMS, *_CHART_PROGRAMS), version)
-    free = psutil.virtual_memory().available
+    free = min(psutil.virtual_memory().available, memory_limit())
     memory = f"{free / 2**30:.1f} GiB of free memory"
     yield _Finding("ok", memory) if free >= _MEMORY else _Finding("note", memory, "Run with -n 0.")
     yield _sandbox()

@@ -6,13 +6,14 @@ import secrets
 import socket
 from pathlib import Path
 
-import psutil
 import trustme
 
+from gpu_conformance.cluster.memory_budget import MemoryBudget
 from gpu_conformance.history.audit import AUDIT_POLICY
 from gpu_conformance.kube.connection import Connection
 from gpu_conformance.sim.config import LEASE_SECONDS
 from gpu_conformance.tools import program
+from gpu_conformance.tools.cgroups import memory_limit
 from gpu_conformance.tools.children import Child
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -21,24 +22,27 @@ SYSTEM_NODE = "system"
 # user reaches etcd, and there is no port to collide on.
 _ETCD_CLIENTS, _ETCD_PEERS = "unix://localhost:2379", "unix://localhost:2380"
 _QPS = 2000
-# Much of a small control plane's CPU goes on collecting garbage, and on threads that spin for work.
-# A large one must collect sooner, or its garbage would fill the machine.
-_GO_TUNING = {
-    "GOGC": "300",
-    "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2)),
-    "GOMEMLIMIT": str(psutil.virtual_memory().total // 2),
-}
+# Much of a small control plane's CPU goes on threads that spin for work.
+_THREADS = str(max(1, (os.cpu_count() or 1) // 2))
+_NO_FLOW_CONTROL = (
+    "--enable-priority-and-fairness=false",
+    "--max-requests-inflight=0",
+    "--max-mutating-requests-inflight=0",
+)
 # etcd would ask a proxy for its own socket, whose address does not look like loopback.
 _NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}
 
 
 class ControlPlane:
-    def __init__(self, folder: Path, kubernetes_version: str | None) -> None:
+    def __init__(
+        self, folder: Path, kubernetes_version: str | None, budget: MemoryBudget | None = None
+    ) -> None:
         self.children: list[Child] = []
         self.audit_log = folder / "audit.log"
         self.ca_file = folder / "ca.crt"
         self.token = secrets.token_urlsafe(32)
         self._folder = folder
+        self._budget = budget or MemoryBudget(memory_limit())
         self._programs = {name: program(name, kubernetes_version) for name in PROGRAMS}
         # Bound but never listening: it keeps the port ours until the API server shares it.
         self._reservation = socket.socket()
@@ -51,7 +55,7 @@ class ControlPlane:
         )
         self.kubeconfig = self.connection.write_kubeconfig(folder / "kubeconfig")
 
-    def start_api(self) -> None:
+    def start_api(self, flow_control: bool = False) -> None:
         self._start(
             "etcd",
             "--data-dir=etcd",
@@ -61,6 +65,8 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={_ETCD_PEERS}",
             f"--initial-cluster=default={_ETCD_PEERS}",
             "--unsafe-no-fsync",
+            # etcd keeps every write in memory until a snapshot, by default 100,000 of them.
+            "--snapshot-count=1000",
             "--heartbeat-interval=20",
             "--election-timeout=100",
             # Without it, a watch from no resourceVersion fails with "Too large resource version".
@@ -85,9 +91,11 @@ class ControlPlane:
             "--service-account-signing-key-file=accounts.key",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--allow-privileged",
-            "--enable-priority-and-fairness=false",
-            "--max-requests-inflight=0",
-            "--max-mutating-requests-inflight=0",
+            # No node has such an address, so `kubectl logs` fails at once and dials nothing.
+            "--kubelet-preferred-address-types=ExternalDNS",
+            *(() if flow_control else _NO_FLOW_CONTROL),
+            # etcd maps its old revisions into memory. Watches resume from the API server's cache.
+            "--etcd-compaction-interval=1m",
             "--profiling=false",
             "--audit-policy-file=audit-policy.json",
             f"--audit-log-path={self.audit_log}",
@@ -104,6 +112,9 @@ class ControlPlane:
             "--root-ca-file=ca.crt",
             "--service-account-private-key-file=accounts.key",
             f"--node-monitor-grace-period={lease_seconds * 5 // 4}s",
+            # Else each change of a pod rewrites the list of all the pods behind its Service.
+            "--endpoint-updates-batch-period=1s",
+            "--endpointslice-updates-batch-period=1s",
             f"--kube-api-qps={_QPS}",
             f"--kube-api-burst={_QPS}",
         )
@@ -116,9 +127,8 @@ class ControlPlane:
         self._reservation.close()
 
     def _start(self, name: str, *flags: str) -> None:
-        self.children.append(
-            Child(name, [self._programs[name], *flags], self._folder, **_GO_TUNING, **_NO_PROXY)
-        )
+        env = {"GOMAXPROCS": _THREADS, **self._budget.go_settings(name), **_NO_PROXY}
+        self.children.append(Child(name, [self._programs[name], *flags], self._folder, **env))
 
     def _write(self, name: str, document: object) -> None:
         (self._folder / name).write_text(json.dumps(document))

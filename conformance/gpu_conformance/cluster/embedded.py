@@ -2,13 +2,15 @@
 
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from gpu_conformance.cluster import base, setup
 from gpu_conformance.cluster.baseline import Baseline
 from gpu_conformance.cluster.canary import Canary
 from gpu_conformance.cluster.control_plane import SYSTEM_NODE, ControlPlane
+from gpu_conformance.cluster.list_queue import queue_lists
+from gpu_conformance.cluster.memory_budget import MemoryBudget
 from gpu_conformance.cluster.meter import Meter
 from gpu_conformance.cluster.scratch import scratch_folder
 from gpu_conformance.cluster.workstation import find_workstation
@@ -26,6 +28,7 @@ from gpu_conformance.node.machine import (
 from gpu_conformance.node.probe import PROBE_LABELS, PROBES
 from gpu_conformance.sim.config import LEASE_SECONDS, Programs, Rule, SimulatorConfig
 from gpu_conformance.sim.logs import log_file
+from gpu_conformance.tools.cgroups import memory_limit
 from gpu_conformance.tools.children import Child
 
 _SYSTEM = MachineState(SYSTEM_NODE, "ubuntu", "24.04", "6.8.0-60-generic")
@@ -34,6 +37,8 @@ _PROBE = Rule(mode="model", pod_labels=PROBE_LABELS, entry="gpu_conformance.sim.
 _NODES_AT_USUAL_LEASE = 100
 # The canary queues behind the operands' pods, of which a large cluster has thousands.
 _NODES_AT_USUAL_PATIENCE = 25
+# Up to so many nodes, lists are too small to be worth the CPU time of flow control.
+_NODES_WITHOUT_FLOW_CONTROL = 25
 _LEAST_FREE_BYTES = 1 << 20
 
 
@@ -46,7 +51,10 @@ class Embedded(base.Backend):
         kubernetes_version: str | None = None,
         gpus: str = "fake",
         nodes: int = 0,
+        budget: Callable[[], MemoryBudget] = lambda: MemoryBudget(memory_limit()),
     ) -> None:
+        """`budget` is asked at the start, when the scenarios and their topologies are known."""
+        self._budget = budget
         self.nodes = nodes
         self.workstation, self._gpu_trouble = find_workstation(gpus)
         fakes = {base.FAKE_GPUS, base.HOLD_POINTS, base.NODE_LIFECYCLE, base.REBOOT}
@@ -59,16 +67,20 @@ class Embedded(base.Backend):
 
     def start(self, crds: Sequence[Obj], namespaces: Sequence[str]) -> None:
         self._folder = self._clean_up.enter_context(scratch_folder())
-        plane = ControlPlane(self._folder, self._kubernetes_version)
+        budget = self._budget()
+        is_large = budget.nodes > _NODES_WITHOUT_FLOW_CONTROL
+        plane = ControlPlane(self._folder, self._kubernetes_version, budget)
         self._clean_up.callback(plane.stop)
         self.children, self.kubeconfig = plane.children, plane.kubeconfig
         self.audit_log, self.live_log = plane.audit_log, log_file(self._folder)
-        plane.start_api()
+        plane.start_api(flow_control=is_large)
         self.client = Client(plane.connection)
         self._clean_up.callback(self.client.close)
         run, api = self.client.run, self.client.api
 
         run(setup.poll("the API server", lambda: _is_set_up(api), self.check_alive))
+        if is_large:
+            run(queue_lists(api))
         # Before the controllers, whose garbage collector would notice them only 30 s later.
         run(setup.install_crds(api, crds, self.check_alive))
         lease_seconds = round(LEASE_SECONDS * max(1, self.nodes / _NODES_AT_USUAL_LEASE))

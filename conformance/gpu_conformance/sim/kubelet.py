@@ -38,7 +38,7 @@ class Kubelet:
             await run_until(self._serve(), self._power_loss(machine.state.boot))
             await machine.lose_state()
             await self._boot()
-            await machine.report_up()
+            await machine.report_reboot()
 
     async def _power_loss(self, boot: int) -> None:
         machine = self.machine
@@ -59,6 +59,8 @@ class Kubelet:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(machine.renew_lease(self._lease_seconds))
             tasks.create_task(machine.discover_features())
+            tasks.create_task(machine.report_slow_changes())
+            tasks.create_task(machine.report_os_changes())
             while True:
                 await machine.changes.until(lambda: not machine.pods.keys() <= seen)
                 for uid in machine.pods.keys() - seen:

@@ -1,6 +1,7 @@
 """One simulated machine: its files, its GPUs and its Node object. Its pods are the kubelet's."""
 
 import asyncio
+import time
 from collections import UserDict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
@@ -9,17 +10,22 @@ from functools import partial
 
 from gpu_conformance.kube.api import STRATEGIC, Api, ApiError
 from gpu_conformance.kube.kinds import CONFIG_MAP, LEASE, NODE
-from gpu_conformance.kube.objects import Obj, dig, timestamp, uid_of, version_of
+from gpu_conformance.kube.objects import Obj, uid_of, version_of
 from gpu_conformance.node.changes import Changes
 from gpu_conformance.node.fake_gpus import FakeGpus
 from gpu_conformance.node.gpus import Gpus
 from gpu_conformance.node.holds import HoldPoints
 from gpu_conformance.node.machine import MachineState, machine_patch, machine_reference
 from gpu_conformance.node.nvml import ReadOnlyGpus
+from gpu_conformance.sim.events import EventRecorder, EventWriter
+from gpu_conformance.sim.network import Network
+from gpu_conformance.sim.node_status import DeviceResources, NodeStatus, conditions
 
-_CAPACITY = {"cpu": "64", "memory": "512Gi", "pods": "110", "ephemeral-storage": "1Ti"}
-# Every kubelet sets it, so operators take for granted that a node has annotations.
-_ANNOTATIONS = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
+# A real node is NotReady for seconds after it joins. Each scenario would wait for that.
+_JOINING_SECONDS = 0.1
+_STATUS_CHECK_SECONDS = 10
+# As often as a kubelet reports a status that has not changed.
+_STATUS_REPORT_SECONDS = 300
 
 
 class HostFiles(UserDict[str, str]):
@@ -38,7 +44,13 @@ class HostFiles(UserDict[str, str]):
 
 class Machine:
     def __init__(
-        self, api: Api, state: MachineState, holds: Callable[[], Iterable[Obj]], version: str
+        self,
+        api: Api,
+        state: MachineState,
+        holds: Callable[[], Iterable[Obj]],
+        version: str,
+        network: Network,
+        events: EventWriter,
     ) -> None:
         self.api = api
         self.state = state
@@ -55,7 +67,10 @@ class Machine:
             if state.real
             else FakeGpus(api, lambda: self.state, self.holds, self.changes)
         )
-        self._version = version
+        self.network = network
+        self.events = events
+        self.status = NodeStatus(network.nodes.address_of(self.name), version)
+        self._devices = DeviceResources()
         self._features: Mapping[str, str] = {}
         self._published = state.feature_labels()
 
@@ -82,12 +97,8 @@ class Machine:
             self.changes.announce()
 
     async def advertise(self, resources: Mapping[str, int]) -> None:
-        """Sets the devices of the node. As on a kubelet, one that has gone stays on at zero."""
-        present = dig(self.node, "status", "capacity", default={})
-        amounts = {name: "0" for name in present if "/" in name}
-        amounts |= {name: str(amount) for name, amount in resources.items()}
-        if not amounts.items() <= present.items():
-            await self._patch_status({"capacity": amounts, "allocatable": amounts})
+        """Sets the devices that the node's plugin offers."""
+        await self._set_resources(self._devices.offer(resources, time.monotonic()))
 
     async def patch_node(self, patch: Obj, part: str = "") -> None:
         try:
@@ -97,27 +108,42 @@ class Machine:
                 raise
 
     async def register(self) -> None:
-        labels = {
-            "kubernetes.io/hostname": self.name,
-            "kubernetes.io/os": "linux",
-            "kubernetes.io/arch": self.state.arch,
-            **self.state.joining_labels(),
-        }
-        node = {
-            "metadata": {"name": self.name, "labels": labels, "annotations": _ANNOTATIONS},
-            "spec": {"taints": self.state.taints},
-            "status": {"capacity": _CAPACITY, "allocatable": _CAPACITY, **self._health(True)},
-        }
-        self.see_node(await self.api.create(NODE, node))
+        self.see_node(await self.api.create(NODE, self.status.registration(self.state)))
+        await asyncio.sleep(_JOINING_SECONDS)
+        await self._patch_status({"conditions": conditions(self.node, ready=True)})
+        self._recorder().note("NodeReady", f"Node {self.name} status is now: NodeReady")
 
-    async def report_up(self) -> None:
-        await self._patch_status(self._health(True))
+    async def report_reboot(self) -> None:
+        self.status.reboot()
+        info = self.status.info(self.state)
+        await self._patch_status({"conditions": conditions(self.node, True), "nodeInfo": info})
+        message = f"Node {self.name} has been rebooted, boot id: {self.status.boot_id}"
+        self._recorder().warn("Rebooted", message)
+
+    async def report_slow_changes(self) -> None:
+        """Capacity that has expired, and images that no other write of the status has carried.
+
+        A write for each new image would wake the operator, and could hide a missed watch.
+        """
+        while True:
+            for _ in range(_STATUS_REPORT_SECONDS // _STATUS_CHECK_SECONDS):
+                await asyncio.sleep(_STATUS_CHECK_SECONDS)
+                await self._set_resources(self._devices.expire(time.monotonic()))
+            if images := self.status.new_images():
+                await self._patch_status(images)
+
+    async def report_os_changes(self) -> None:
+        reported = self.state.os
+        while True:
+            await self.changes.until(partial(self._runs_other_than, reported))
+            reported = self.state.os
+            await self._patch_status({"nodeInfo": self.status.info(self.state)})
 
     async def lose_state(self) -> None:
         """What a loss of power does, once the containers are dead."""
         self.files.clear()
-        await self._patch_status({"conditions": self._health(False)["conditions"]})
-        await self.advertise({})
+        down = {"conditions": conditions(self.node, ready=False)} | self._devices.reset(self.node)
+        await self.patch_node({"status": down}, "status")
         if self.state.layouts:
             with suppress(ApiError):
                 await self.api.patch(
@@ -143,6 +169,9 @@ class Machine:
     def _differs_from(self, state: MachineState, features: Mapping[str, str]) -> bool:
         return self.state is not state or self._features is not features
 
+    def _runs_other_than(self, os: str) -> bool:
+        return self.state.os != os
+
     async def renew_lease(self, seconds: int) -> None:
         owner = {"apiVersion": "v1", "kind": "Node", "name": self.name, "uid": uid_of(self.node)}
         metadata = {"name": self.name, "namespace": "kube-node-lease", "ownerReferences": [owner]}
@@ -162,24 +191,13 @@ class Machine:
                 headers={"Content-Type": "application/apply-patch+yaml"},
             )
 
-    async def _patch_status(self, status: Obj) -> None:
-        await self.patch_node({"status": status}, "status")
+    def _recorder(self) -> EventRecorder:
+        return EventRecorder(self.events, self.name, self.node)
 
-    def _health(self, ready: bool) -> Obj:
-        condition = {
-            "type": "Ready",
-            "status": str(ready),
-            "reason": "KubeletReady" if ready else "KubeletNotReady",
-            "lastHeartbeatTime": timestamp(),
-            "lastTransitionTime": timestamp(),
-        }
-        info = {
-            "architecture": self.state.arch,
-            "bootID": f"{self.name}-{self.state.boot}",
-            "containerRuntimeVersion": "containerd://2.1.0",
-            "kernelVersion": self.state.kernel,
-            "kubeletVersion": self._version,
-            "operatingSystem": "linux",
-            "osImage": f"{self.state.os_id} {self.state.os_version}",
-        }
-        return {"conditions": [condition], "nodeInfo": info}
+    async def _set_resources(self, status: Obj) -> None:
+        present = self.node["status"]
+        if any(not new.items() <= present.get(key, {}).items() for key, new in status.items()):
+            await self._patch_status(status)
+
+    async def _patch_status(self, status: Obj) -> None:
+        await self.patch_node({"status": status | self.status.new_images()}, "status")

@@ -2,23 +2,27 @@
 
 import asyncio
 from collections import Counter
+from functools import partial
 
 from gpu_conformance.kube.api import STRATEGIC, ApiError
 from gpu_conformance.kube.kinds import POD
 from gpu_conformance.kube.objects import (
     Obj,
+    condition,
     dig,
     is_deleting,
     is_finished,
     name_of,
-    timestamp,
+    namespace_of,
     uid_of,
+    version_of,
 )
 from gpu_conformance.node.holds import InjectedFailure
 from gpu_conformance.node.tasks import run_until
+from gpu_conformance.sim.events import EventRecorder
 from gpu_conformance.sim.machine import Machine
 from gpu_conformance.sim.pod_inputs import MissingInput, PodInputs, load_inputs
-from gpu_conformance.sim.pod_status import ContainerStatus, PodStatus, terminated, waiting
+from gpu_conformance.sim.pod_status import ContainerStatus, PodStatus
 from gpu_conformance.sim.runtime import Runtime
 
 # A kubelet backs off from 10 s to 5 minutes; the same curve, sooner, keeps crash loops short.
@@ -26,7 +30,6 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 10.0
 _INPUT_POLL_SECONDS = 0.25
 # Steps that follow each other within this time share a status write, as on a kubelet.
 _STATUS_BATCH_SECONDS = 0.02
-_SIGTERM_EXIT = 143
 
 
 class PodWorker:
@@ -35,26 +38,14 @@ class PodWorker:
         self._runtime = runtime
         self._pod = pod
         self._uid = uid_of(pod)
-        self._status = PodStatus(
-            self._statuses("initContainers", "initContainerStatuses"),
-            self._statuses("containers", "containerStatuses"),
-        )
+        self._status = PodStatus(pod, machine.status.address, partial(runtime.mode, pod))
+        self._events = EventRecorder(machine.events, machine.name, pod)
+        # The resourceVersion of our last write of the status, if that said Ready.
+        self._ready_version: int | None = None
         self._stale = asyncio.Event()
 
     async def run(self) -> None:
         await run_until(self._live(), self._machine.changes.until(self._is_gone))
-
-    def _statuses(self, specs: str, reported: str) -> list[ContainerStatus]:
-        """A container that has been reported before has been through a reboot."""
-        earlier = {each["name"]: each for each in dig(self._pod, "status", reported, default=())}
-        return [
-            ContainerStatus(
-                spec,
-                f"{self._runtime.mode(self._pod, spec)}://{self._uid}-{spec['name']}",
-                earlier[spec["name"]]["restartCount"] + 1 if spec["name"] in earlier else 0,
-            )
-            for spec in self._pod["spec"].get(specs) or ()
-        ]
 
     def _is_gone(self) -> bool:
         return self._uid not in self._machine.pods
@@ -66,10 +57,12 @@ class PodWorker:
         if is_finished(self._pod) or self._is_deleting():
             await self._told_to_stop()
         else:
-            await run_until(self._report_always(), run_until(self._work(), self._told_to_stop()))
+            reporting = run_until(self._report_always(), self._restore_readiness())
+            await run_until(reporting, run_until(self._work(), self._told_to_stop()))
+            self._note_killing()
         # A Job counts a pod, and lets go of it, only once it has a final phase.
         if self._pod["metadata"].get("finalizers") and not is_finished(self._pod):
-            self._mark_killed()
+            self._status.kill()
             await self._report()
         await self._machine.api.delete(POD, self._pod, gracePeriodSeconds=0)
 
@@ -82,17 +75,12 @@ class PodWorker:
                 continue
         return None
 
-    def _mark_killed(self) -> None:
-        if self._status.phase in ("Pending", "Running"):
-            self._status.phase = "Failed"
-            for container in self._status.mains:
-                container.state, container.ready = terminated(_SIGTERM_EXIT), False
-
     async def _work(self) -> None:
         self._stale.set()
         if resource := self._lacking_device():
             self._status.refusal = {"reason": f"OutOf{resource}", "message": f"No free {resource}"}
             self._status.phase = "Failed"
+            self._events.warn(**self._status.refusal)
         else:
             self._status.phase = "Succeeded" if await self._run_containers() else "Failed"
         self._stale.set()
@@ -112,12 +100,13 @@ class PodWorker:
 
     async def _run_containers(self) -> bool:
         await self._pass_start()
+        self._make_sandbox()
         inputs = await self._await_inputs()
         policy = self._pod["spec"]["restartPolicy"]
         async with asyncio.TaskGroup() as group:
             sidecars = []
             for init in self._status.inits:
-                if init.spec.get("restartPolicy") == "Always":
+                if init.is_sidecar:
                     sidecars.append(group.create_task(self._keep_running(init, inputs, "Always")))
                     await self._machine.changes.until(lambda init=init: init.ready)  # type: ignore[misc]
                 elif not await self._keep_running(
@@ -126,18 +115,25 @@ class PodWorker:
                     succeeded = False
                     break
             else:
-                self._status.phase = "Running"
+                self._status.phase, self._status.is_initialized = "Running", True
                 mains = [self._keep_running(each, inputs, policy) for each in self._status.mains]
                 succeeded = all([await task for task in list(map(group.create_task, mains))])
             for sidecar in sidecars:
                 sidecar.cancel()
         return succeeded
 
+    def _make_sandbox(self) -> None:
+        if self._pod["spec"].get("hostNetwork"):
+            self._status.pod_ip = self._machine.status.address
+        else:
+            self._status.pod_ip = self._machine.network.pods.address_of(self._uid)
+
     async def _pass_start(self) -> None:
         while True:
             try:
                 return await self._machine.holds.pass_through("start", self._pod)
             except InjectedFailure as failure:
+                self._make_sandbox()
                 await self._wait_as("ImagePullBackOff", str(failure))
 
     async def _await_inputs(self) -> PodInputs:
@@ -149,8 +145,9 @@ class PodWorker:
 
     async def _wait_as(self, reason: str, message: str) -> None:
         for container in self._status.mains:
-            container.state = waiting(reason, message)
+            container.wait(reason, message)
         self._stale.set()
+        self._events.warn("Failed", f"Error: {message}")
         await asyncio.sleep(_INPUT_POLL_SECONDS)
 
     async def _keep_running(
@@ -167,22 +164,46 @@ class PodWorker:
 
         backoff = _FIRST_BACKOFF
         while True:
-            container.state = {"running": {"startedAt": timestamp()}}
+            self._start(container)
             self._stale.set()
             code = await self._runtime.run(
                 self._machine, self._pod, container.spec, inputs, become_ready
             )
-            container.state = terminated(code)
-            if message := self._machine.files.pop(f"termination-log/{name_of(self._pod)}", None):
-                container.state["terminated"]["message"] = message
-            container.ready = code == 0 and container in self._status.inits
+            said = self._machine.files.pop(f"termination-log/{name_of(self._pod)}", "")
+            container.exit(code, said)
+            container.ready = (
+                code == 0 and container in self._status.inits and not container.is_sidecar
+            )
             self._stale.set()
             if policy == "Never" or (policy == "OnFailure" and code == 0):
                 return code == 0
-            container.state = waiting("CrashLoopBackOff", f"exit status {code}")
+            container.wait("CrashLoopBackOff", f"exit status {code}")
+            self._warn_of_back_off(container)
             await asyncio.sleep(backoff)
             backoff = min(2 * backoff, _LONGEST_BACKOFF)
-            container.restarts += 1
+
+    def _start(self, container: ContainerStatus) -> None:
+        name, image, path = container.spec["name"], container.spec["image"], self._path(container)
+        self._machine.status.pull(image)
+        container.start()
+        self._events.note("Pulled", f'Container image "{image}" already present on machine', path)
+        self._events.note("Created", f"Created container: {name}", path)
+        self._events.note("Started", f"Started container {name}", path)
+
+    def _note_killing(self) -> None:
+        for each in (*self._status.inits, *self._status.mains):
+            if each.is_running:
+                message = f"Stopping container {each.spec['name']}"
+                self._events.note("Killing", message, self._path(each))
+
+    def _warn_of_back_off(self, container: ContainerStatus) -> None:
+        name, pod = container.spec["name"], f"{name_of(self._pod)}_{namespace_of(self._pod)}"
+        message = f"Back-off restarting failed container {name} in pod {pod}({self._uid})"
+        self._events.warn("BackOff", message, self._path(container))
+
+    def _path(self, container: ContainerStatus) -> str:
+        field = "initContainers" if container in self._status.inits else "containers"
+        return f"spec.{field}{{{container.spec['name']}}}"
 
     async def _report_always(self) -> None:
         reported = None
@@ -190,14 +211,30 @@ class PodWorker:
             await self._stale.wait()
             await asyncio.sleep(_STATUS_BATCH_SECONDS)
             self._stale.clear()
-            if (status := self._status.report()) != reported:
+            if (status := self._status.report()) != reported or self._was_marked_not_ready():
                 await self._report()
                 reported = status
+
+    async def _restore_readiness(self) -> None:
+        """The node controller marks pods not ready for seconds after it saw their node so."""
+        while True:
+            await self._machine.changes.until(self._was_marked_not_ready)
+            self._stale.set()
+            await asyncio.sleep(_INPUT_POLL_SECONDS)
+
+    def _was_marked_not_ready(self) -> bool:
+        seen = self._machine.pods.get(self._uid)
+        if seen is None or self._ready_version is None:
+            return False
+        return version_of(seen) > self._ready_version and condition(seen, "Ready") != "True"
 
     async def _report(self) -> None:
         patch = {"metadata": {"uid": self._uid}, "status": self._status.report()}
         try:
-            await self._machine.api.patch(POD, self._pod, patch, "status", STRATEGIC)
+            self._ready_version = None
+            written = await self._machine.api.patch(POD, self._pod, patch, "status", STRATEGIC)
+            if condition(written, "Ready") == "True":
+                self._ready_version = version_of(written)
         except ApiError as error:
             replaced = error.status in (409, 422) and "uid" in str(error).lower()
             if error.status != 404 and not replaced:

@@ -112,6 +112,7 @@ def _pick(data: Data, key: str, reference: Obj) -> bytes | None:
 
 def _field(pod: Obj, path: str) -> str:
     if path in ("status.podIP", "status.podIPs", "status.hostIP", "status.hostIPs"):
+        # Programs listen on these, and only loopback really exists.
         return "127.0.0.1"
     if entry := re.fullmatch(r"metadata\.(labels|annotations)\['(.*)'\]", path):
         return str(dig(pod, "metadata", entry[1], entry[2], default=""))

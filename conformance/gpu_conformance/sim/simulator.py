@@ -12,8 +12,10 @@ from gpu_conformance.kube.watch import Mirror
 from gpu_conformance.node.holds import is_armed
 from gpu_conformance.node.machine import HARNESS_NAMESPACE, MachineState, role_of
 from gpu_conformance.sim.config import SimulatorConfig
+from gpu_conformance.sim.events import EventWriter
 from gpu_conformance.sim.kubelet import Kubelet
 from gpu_conformance.sim.machine import Machine
+from gpu_conformance.sim.network import Network
 from gpu_conformance.sim.real_node import RealNode, check_image_is_there
 from gpu_conformance.sim.runtime import Runtime
 
@@ -27,6 +29,8 @@ class Simulator:
         self._runtime = Runtime(self._api, config)
         self._kubelets: dict[str, Kubelet | RealNode] = {}
         self._named_images: set[tuple[str, str]] = set()
+        self._network = Network()
+        self._events = EventWriter(self._api)
         self._holds: dict[str, Obj] = {}
         self._tasks = asyncio.TaskGroup()
         self._pods = Mirror(self._api, POD, self._on_pod, fieldSelector="spec.nodeName!=")
@@ -36,6 +40,7 @@ class Simulator:
         records = Mirror(self._api, CONFIG_MAP, self._on_record, HARNESS_NAMESPACE)
         try:
             async with self._tasks:
+                self._spawn(self._events.run())
                 for mirror in (nodes, self._pods, records):
                     self._spawn(mirror.run())
                     await mirror.listed.wait()
@@ -79,7 +84,10 @@ class Simulator:
         elif kubelet:
             kubelet.machine.update(state)
         else:
-            machine = Machine(self._api, state, self._holds.values, self._config.kubelet_version)
+            version = self._config.kubelet_version
+            machine = Machine(
+                self._api, state, self._holds.values, version, self._network, self._events
+            )
             if (real := self._config.real) and state.name in real.workers:
                 self._kubelets[state.name] = RealNode(machine, real, self._named_images)
             else:
@@ -93,6 +101,8 @@ class Simulator:
             kubelet.machine.see_node(node)
 
     def _on_pod(self, pod: Obj, gone: bool) -> None:
+        if gone:
+            self._network.pods.release(uid_of(pod))
         if self._config.real:
             check_image_is_there(pod, self._config.real)
         if kubelet := self._kubelets.get(pod["spec"]["nodeName"]):

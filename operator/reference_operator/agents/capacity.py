@@ -39,8 +39,12 @@ async def _refresh(container: Container) -> None:
 
 
 async def _advertise(container: Container, amounts: dict[str, int]) -> Obj | None:
-    """As on a kubelet, a resource that has gone stays on at zero."""
-    present = dig(container.node(), "status", "capacity", default={})
+    """A resource that has gone stays on at zero.
+
+    Its capacity goes at once, because a kubelet copies that of no device plugin to allocatable.
+    The capacity that a former device plugin left behind says nothing of what the node offers.
+    """
+    present = dig(container.node(), "status", "allocatable", default={})
     wanted = {name: "0" for name in present if name.startswith(names.PREFIX)}
     wanted |= {name: str(amount) for name, amount in amounts.items()}
     if wanted.items() <= present.items():

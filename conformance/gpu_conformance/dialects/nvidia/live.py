@@ -179,17 +179,30 @@ def _driver_block(resource: Obj) -> Obj:
 
 
 def _instances(node: Obj) -> list[str]:
-    """The MIG resources that the node has, or has labels for."""
+    """The MIG resources that the node offers, or has labels for.
+
+    A resource that has only capacity is gone: a kubelet keeps that for five minutes.
+    """
     counted = (key.removesuffix(".count") for key in labels_of(node) if key.endswith(".count"))
-    capacity = dig(node, "status", "capacity", default={})
-    offered = (name.removesuffix(_SHARED) for name, amount in capacity.items() if amount != "0")
+    offered = (name.removesuffix(_SHARED) for name in _allocatable(node))
     return sorted({each for each in (*counted, *offered) if each.startswith(keys.PREFIX + "mig-")})
+
+
+def _allocatable(node: Obj) -> set[str]:
+    amounts = dig(node, "status", "allocatable", default={})
+    return {name for name, amount in amounts.items() if amount != "0"}
 
 
 def _capacity(node: Obj, resource: str) -> int:
     """Not what is allocatable: that leaves out a device that the plugin finds unhealthy."""
     capacity = dig(node, "status", "capacity", default={})
-    return sum(whole_quantity(capacity.get(name, "0")) for name in (resource, resource + _SHARED))
+    names = {resource, resource + _SHARED}
+    if offered := names & _allocatable(node):
+        return sum(whole_quantity(capacity.get(name, "0")) for name in offered)
+    # Either all its devices are unhealthy, or it is gone. Its labels tell which.
+    if not _number(node, resource + ".count"):
+        return 0
+    return max(whole_quantity(capacity.get(name, "0")) for name in names)
 
 
 def _replicas(node: Obj, resource: str) -> int:

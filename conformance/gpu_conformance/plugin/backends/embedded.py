@@ -2,15 +2,19 @@
 
 import argparse
 import os
+from functools import partial
+from typing import Any
 
 import pytest
 
 from gpu_conformance.cluster import control_plane
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.cluster.embedded import Embedded
+from gpu_conformance.cluster.memory_budget import WORKER_BYTES, MemoryBudget
 from gpu_conformance.cluster.topology import MOST_NODES
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.tools import prefetch
+from gpu_conformance.tools.cgroups import memory_limit
 
 REPEATED = ("gpus", "nodes")
 # Two pools, and an upgrade that crosses three nodes in a quarter at a time.
@@ -34,16 +38,27 @@ def add_options(group: pytest.OptionGroup) -> None:
 
 def default_workers(config: pytest.Config) -> int:
     """Each worker has a control plane of its own, and spends much of its time in holds."""
-    return 0 if config.option.nodes else min((os.cpu_count() or 1) + 1, _MOST_WORKERS)
+    fitting = max(1, memory_limit() // WORKER_BYTES)
+    return 0 if config.option.nodes else min((os.cpu_count() or 1) + 1, fitting, _MOST_WORKERS)
 
 
 def make_backend(config: pytest.Config, target: Target) -> Backend:
     version = config.option.kubernetes_version
     prefetch(control_plane.PROGRAMS, version)
     prefetch(("kubectl", "kustomize"))
-    return Embedded(
-        target.programs(), version, config.option.gpus or "auto", config.option.nodes or 0
-    )
+    gpus, nodes = config.option.gpus or "auto", config.option.nodes or 0
+    return Embedded(target.programs(), version, gpus, nodes, partial(_budget, config))
+
+
+def _budget(config: pytest.Config) -> MemoryBudget:
+    # It imports this package.
+    from gpu_conformance.plugin.selection import SCENARIO
+
+    session: Any = config.pluginmanager.get_plugin("session")
+    scenarios = [item.stash[SCENARIO] for item in session.items if SCENARIO in item.stash]
+    sizes = [sum(group.count for group in s.topology.nodes) for s in scenarios if s.topology]
+    workers = getattr(config, "workerinput", {}).get("workercount", 1)
+    return MemoryBudget(memory_limit(), workers, max([config.option.nodes or 0, *sizes]))
 
 
 def _node_count(text: str) -> int:

@@ -42,9 +42,12 @@ async def check_cuda(container: Container, machine: Machine) -> None:
 
 
 async def check_plugin(container: Container, machine: Machine) -> None:
+    """Upstream waits for capacity, which outlasts a plugin. Only its workload needs a device."""
+    field = "allocatable" if container.env.get("WITH_WORKLOAD") == "true" else "capacity"
+
     def has_devices() -> bool:
-        capacity = dig(container.node(), "status", "capacity", default={})
-        return any(name.startswith(keys.PREFIX) and n != "0" for name, n in capacity.items())
+        amounts = dig(container.node(), "status", field, default={})
+        return any(name.startswith(keys.PREFIX) and n != "0" for name, n in amounts.items())
 
     await container.changes.until(has_devices)
     container.host_files["plugin-ready"] = ""
