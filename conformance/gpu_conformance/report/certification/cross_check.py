@@ -125,7 +125,8 @@ class _CrossCheck:
 
     def _moved_spans(self, history: History) -> Iterator[str]:
         """A span that was cut short could leave out the moment of a failure."""
-        last_step, moved = None, {}
+        last_step = None
+        moved: dict[str, None] = {}
         for entry in history.entries:
             if entry.type in _OWN_STEPS:
                 last_step = entry.n
