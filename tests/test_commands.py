@@ -7,6 +7,7 @@ import pytest
 from gpu_conformance import cli
 from gpu_conformance.checks.catalogue import catalogue
 from gpu_conformance.paths import bundled
+from gpu_conformance.report.facts import harness_version
 from support_reports import DATA
 from support_runs import COMMAND
 
@@ -156,3 +157,7 @@ def test_doctor_lists_contexts_and_none_of_their_credentials(tmp_path, monkeypat
 
     assert (done.returncode, done.stdout.split()[-1]) == (0, "lab")
     assert "s3cr3t" not in done.stdout
+
+
+def test_the_version_is_that_of_the_release(call):
+    assert call("--version") == (0, f"{harness_version()}\n")

@@ -61,7 +61,8 @@ def release(folder, files, containers=(), **older):
 
 
 def test_only_the_crds_that_helm_manages_are_marked_as_the_releases(tmp_path):
-    target = Target(TargetOptions(release(tmp_path, {"templates/widgets.yaml": CRD})), tmp_path)
+    file = release(tmp_path, {"templates/widgets.yaml": CRD})
+    target = Target(TargetOptions(file), tmp_path / "scratch")
 
     marked = [name_of(crd) for crd in target.crds() if "labels" in crd["metadata"]]
 
@@ -84,7 +85,7 @@ def test_only_the_crds_that_helm_manages_are_marked_as_the_releases(tmp_path):
 )
 def test_a_user_applies_only_the_crds_that_the_target_declares(tmp_path, older, settings, applied):
     file = release(tmp_path, {"crds/widgets.yaml": CRD}, **older)
-    target = Target(TargetOptions(file, settings=settings), tmp_path)
+    target = Target(TargetOptions(file, settings=settings), tmp_path / "scratch")
 
     assert sorted(map(name_of, crd_upgrade.to_apply_by_hand(target))) == applied
 

@@ -192,7 +192,7 @@ def test_an_operator_that_never_had_a_pod_does_not_pass_for_one_that_never_crash
 def test_a_fetched_log_is_read_from_the_install_on_and_each_line_once(tmp_path):
     log = ["1.0 operator-1/main panic: in the last scenario\n"]
     backend = SimpleNamespace(live_log=None, fetch_log=lambda: log)
-    recorder = Recorder(tmp_path / "history", Header("suite.story", "nvidia", 0))
+    recorder = Recorder(tmp_path / "history", Header("suite.story", "nvidia", 0), None)
     conduct = Conduct(recorder, backend, "operator")
 
     conduct.enter("present")

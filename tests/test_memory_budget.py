@@ -63,7 +63,7 @@ def settings(budget, name):
     return {each: int(budget.go_settings(each)[name]) for each in PROGRAMS}
 
 
-@pytest.mark.parametrize(("gib", "workers", "nodes"), [(4, 4, 6), (24, 3, 6), (4, 1, 300)])
+@pytest.mark.parametrize(("gib", "workers", "nodes"), [(4, 4, 6), (24, 3, 6), (8, 1, 300)])
 def test_all_control_planes_together_get_half_of_the_limit(gib, workers, nodes):
     shares = settings(MemoryBudget(gib * GIB, workers, nodes), "GOMEMLIMIT")
     assert workers * sum(shares.values()) == pytest.approx(gib * GIB / 2)

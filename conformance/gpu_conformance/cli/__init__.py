@@ -4,6 +4,7 @@ import difflib
 import importlib
 import os
 import sys
+from importlib.metadata import version
 
 from gpu_conformance.errors import HarnessError, InputError
 
@@ -63,7 +64,11 @@ def _dispatch(arguments: list[str]) -> int:
 
     from cyclopts import App, CycloptsError
 
-    app = App(name="gpu-conformance", help="Multi-node conformance tests for GPU operators.")
+    app = App(
+        name="gpu-conformance",
+        help="Multi-node conformance tests for GPU operators.",
+        version=lambda: version("gpu-operator-conformance"),
+    )
     for order, (name, summary) in enumerate(_COMMANDS.items()):
         where = _ELSEWHERE.get(name, f"{name}:{name}")
         app.command(f"{__name__}.{where}", name=name, help=summary, sort_key=order)
