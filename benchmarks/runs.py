@@ -45,6 +45,7 @@ class Measured:
 def measure(arguments: Sequence[str], folder: Path, python: str = sys.executable) -> Measured:
     argv = [python, "-m", "gpu_conformance.cli", "run", "--gpus=fake", *arguments]
     output = folder.with_name(f"{folder.name}.log")
+    output.parent.mkdir(parents=True, exist_ok=True)
     parts: dict[psutil.Process, str] = {}
     cpu: dict[psutil.Process, float] = {}
     memory, peak = 0.0, Counter[str]()
