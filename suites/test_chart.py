@@ -2,7 +2,6 @@
 
 import pytest
 
-from gpu_conformance.checks.claims.outcomes import no_case_failed
 from gpu_conformance.suite import needs, requirements
 
 pytestmark = needs("simulated-nodes")
@@ -24,6 +23,6 @@ SWEEPS = {
     [pytest.param(id_, marks=requirements(id_), id=name) for id_, name in SWEEPS.items()],
 )
 def test_sweep(sweep, expect, requirement):
-    cases = getattr(sweep.chart, SWEEPS[requirement])()
+    claim = getattr(sweep.chart, SWEEPS[requirement])()
 
-    expect.now(requirement, no_case_failed(cases))
+    expect.now(requirement, claim)

@@ -2,8 +2,7 @@
 
 import pytest
 
-from gpu_conformance.checks.claims import convergence, truthfulness
-from gpu_conformance.suite import claims, needs, requirements, topology
+from gpu_conformance.suite import claims, needs, provisional, requirements, topology
 
 pytestmark = [needs("simulated-nodes"), topology("one-h100")]
 
@@ -21,12 +20,12 @@ def deployed(driver):
 
 
 @requirements("CONV-001")
-def test_the_rival_of_a_blocked_resource_is_deleted(without_driver, mishap, operator, expect):
+def test_the_rival_of_a_blocked_resource_is_deleted(without_driver, faults, operator, expect):
     first = operator.create_driver({}, name="first")
     first.await_ready()
     second = operator.create_driver({}, name="second")
-    expect.given(truthfulness.admits_trouble(second.name))
-    mishap.rest()
+    expect.given(claims.admits_trouble(second.name))
+    faults.rest()
 
     first.delete()
 
@@ -34,9 +33,9 @@ def test_the_rival_of_a_blocked_resource_is_deleted(without_driver, mishap, oper
 
 
 @requirements("CONV-002", "CONV-003")
-def test_a_node_is_labelled_into_a_selector(without_driver, cluster, mishap, operator, expect):
+def test_a_node_is_labelled_into_a_selector(without_driver, cluster, faults, operator, expect):
     driver = operator.create_driver({"zone": "a"})
-    mishap.rest()
+    faults.rest()
 
     cluster.gpu_nodes()[0].label({"zone": "a"})
     expect.eventually("CONV-002", *deployed(driver))
@@ -53,14 +52,14 @@ def test_a_node_is_labelled_into_a_selector(without_driver, cluster, mishap, ope
 )
 @requirements("CONV-004")
 @topology("tainted")
-def test_no_node_may_run_an_operand_at_first(cluster, mishap, operator, expect, precompiled):
+def test_no_node_may_run_an_operand_at_first(cluster, faults, operator, expect, precompiled):
     operator.install(precompiled=precompiled or None)
     expect.given(claims.gpu_nodes_are_noticed(), within="startup")
 
-    expect.from_now_on("CONV-004", convergence.daemon_sets_do_not_churn())
-    mishap.rest(reactions=2)
+    expect.from_now_on("CONV-004", provisional.daemon_sets_do_not_churn())
+    faults.rest(reactions=2)
 
-    mishap.remove_taints(cluster.gpu_nodes()[0])
+    cluster.gpu_nodes()[0].remove_taints()
     expect.eventually("CONV-004", *WELL)
 
 
@@ -75,22 +74,23 @@ def test_monitoring_without_its_crd(helm_release, expect):
 
 @pytest.mark.parametrize("name", [None, "successor"], ids=["same-name", "new-name"])
 @requirements("CONV-006")
-def test_the_policy_is_deleted_and_made_again(mishap, operator, expect, name):
+def test_the_policy_is_deleted_and_made_again(faults, operator, expect, name):
     operator.install()
     operator.await_ready()
 
-    mishap.replace_policy(name)
+    faults.delete_policy()
+    faults.copy_policy(name)
 
-    expect.eventually("CONV-006", *WELL, convergence.operands_belong_to_the_policy())
+    expect.eventually("CONV-006", *WELL, provisional.operands_belong_to_the_policy())
 
 
 @requirements("CONV-007", "CONV-008")
-def test_daemon_sets_are_deleted_and_edited_by_hand(mishap, operator, expect):
+def test_daemon_sets_are_deleted_and_edited_by_hand(faults, operator, expect):
     operator.install()
     operator.await_ready()
 
-    mishap.delete_daemon_sets()
+    faults.delete_daemon_sets()
     expect.eventually("CONV-007", *WELL)
 
-    mishap.edit_daemon_sets(image="edited.example/by-hand:1")
-    expect.eventually("CONV-008", convergence.no_daemon_set_runs("edited.example/by-hand:1"))
+    faults.edit_daemon_sets(image="edited.example/by-hand:1")
+    expect.eventually("CONV-008", provisional.edit_is_undone("edited.example/by-hand:1"))

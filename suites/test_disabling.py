@@ -1,8 +1,6 @@
 """A feature that is off leaves no object, no mark on a node, and no status that waits for it."""
 
-from gpu_conformance.checks.claims import traces
-from gpu_conformance.checks.claims.outcomes import no_case_failed
-from gpu_conformance.suite import claims, needs, requirements, topology
+from gpu_conformance.suite import claims, needs, provisional, requirements, topology
 
 pytestmark = [needs("simulated-nodes"), topology("preinstalled")]
 
@@ -22,7 +20,7 @@ def test_everything_is_turned_on_and_off_again(helm_release, operator, expect):
 
     operator.configure(disabled=OPTIONAL, extras=False)
 
-    expect.now("OFF-001", no_case_failed(helm_release.inventory.leftovers()))
+    expect.now("OFF-001", helm_release.inventory.leftovers())
 
 
 @requirements("OFF-002")
@@ -32,7 +30,7 @@ def test_upgrades_are_turned_off(operator, expect):
 
     operator.configure(auto_upgrade=False)
 
-    expect.eventually("OFF-002", traces.no_node_claims_what_is_off())
+    expect.eventually("OFF-002", provisional.no_node_claims_what_is_off())
 
 
 @requirements("OFF-003")
@@ -44,7 +42,7 @@ def test_the_chart_is_upgraded_with_the_driver_off(helm_release, operator, expec
 
     upgrade = helm_release.upgrade(pod_labels={"release": "new"})
 
-    expect.eventually("OFF-003", no_case_failed(upgrade), claims.says_ready())
+    expect.eventually("OFF-003", upgrade, claims.says_ready())
 
 
 @requirements("OFF-004")
@@ -54,9 +52,9 @@ def test_a_driver_resource_while_the_policy_owns_the_driver(operator, expect):
 
     driver = operator.create_driver({})
 
-    expect.eventually("OFF-004", traces.has_no_effect(driver.name), within="status")
+    expect.eventually("OFF-004", provisional.has_no_effect(driver.name), within="status")
 
 
 @requirements("OFF-005")
 def test_the_charts_driver_resource_with_the_driver_off(sweep, expect):
-    expect.now("OFF-005", no_case_failed(sweep.chart.without_driver()))
+    expect.now("OFF-005", sweep.chart.without_driver())

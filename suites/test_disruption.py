@@ -2,8 +2,7 @@
 
 import pytest
 
-from gpu_conformance.checks.claims import outcomes, restraint
-from gpu_conformance.suite import UpgradePolicy, claims, needs, requirements, topology
+from gpu_conformance.suite import UpgradePolicy, claims, needs, provisional, requirements, topology
 
 pytestmark = [needs("simulated-nodes"), topology("one-h100")]
 
@@ -19,9 +18,9 @@ def node(cluster, operator):
 
 
 @requirements("DISR-001")
-def test_the_drivers_pod_gets_a_label(node, mishap, operator, expect):
+def test_the_drivers_pod_gets_a_label(node, faults, operator, expect):
     operator.configure(pod_labels={"team": "research"})
-    mishap.rest()
+    faults.rest()
 
     operator.await_ready()
 
@@ -29,12 +28,12 @@ def test_the_drivers_pod_gets_a_label(node, mishap, operator, expect):
 @requirements("DISR-002")
 @needs("metrics-exporter")
 def test_changes_that_do_not_concern_the_driver(node, cluster, helm_release, operator, expect):
-    expect.from_now_on("DISR-002", restraint.drivers_kept())
+    expect.from_now_on("DISR-002", claims.drivers_kept())
 
     node.label({"team": "research"})
     cluster.add_node(like=node)
     operator.configure(operand_env={"metrics-exporter": {"CHANGED": "yes"}})
-    expect.given(outcomes.no_case_failed(helm_release.upgrade()))
+    expect.given(helm_release.upgrade())
     operator.kill()
     operator.configure(disabled=["metrics-exporter"])
 
@@ -44,7 +43,7 @@ def test_changes_that_do_not_concern_the_driver(node, cluster, helm_release, ope
 
 @requirements("DISR-003")
 def test_nodes_of_another_system_join(node, cluster, expect):
-    expect.from_now_on("DISR-003", restraint.driver_images_kept())
+    expect.from_now_on("DISR-003", provisional.driver_images_kept())
 
     # Several, because an operator may go by whichever node it happens to list first.
     for _ in range(4):
@@ -54,12 +53,12 @@ def test_nodes_of_another_system_join(node, cluster, expect):
 
 
 @requirements("DISR-004")
-def test_the_gpu_label_lapses(node, mishap, expect):
-    mishap.opt_out_of(node, "metrics-exporter")
-    expect.from_now_on("DISR-004", restraint.drivers_kept())
+def test_the_gpu_label_lapses(node, faults, expect):
+    node.opt_out("metrics-exporter")
+    expect.from_now_on("DISR-004", claims.drivers_kept())
 
-    bring_back = mishap.lose_gpu_label(node)
-    mishap.rest()
+    bring_back = node.lose_gpu_label()
+    faults.rest()
     bring_back()
 
-    expect.eventually("DISR-004", restraint.users_marks_kept(), within="status")
+    expect.eventually("DISR-004", claims.users_marks_kept(), within="status")

@@ -1,7 +1,6 @@
 """The status of an operator at rest agrees with the facts. Nothing is changed to find that out."""
 
-from gpu_conformance.checks.claims import live
-from gpu_conformance.suite import requirements, topology
+from gpu_conformance.suite import provisional, requirements, topology
 
 
 @requirements("LIVE-001", "LIVE-002")
@@ -9,5 +8,5 @@ from gpu_conformance.suite import requirements, topology
 def test_status_against_the_facts(installation):
     now = installation.look()
 
-    installation.check("LIVE-001", live.ready_is_true(now))
-    installation.check("LIVE-002", live.says_ready_when_all_runs(now))
+    installation.check("LIVE-001", provisional.ready_is_true(now))
+    installation.check("LIVE-002", provisional.says_ready_when_all_runs(now))

@@ -2,8 +2,7 @@
 
 import pytest
 
-from gpu_conformance.checks.claims import nodes
-from gpu_conformance.suite import claims, needs, requirements, topology
+from gpu_conformance.suite import claims, needs, provisional, requirements, topology
 
 pytestmark = needs("simulated-nodes")
 
@@ -28,7 +27,7 @@ def test_a_driver_resource(operator, expect, requirement, precompiled):
 
     operator.create_driver({})
 
-    expect.eventually(requirement, nodes.drivers_suit_their_nodes(precompiled))
+    expect.eventually(requirement, claims.drivers_suit_their_nodes(precompiled))
 
 
 @pytest.mark.parametrize(
@@ -38,7 +37,7 @@ def test_the_policys_precompiled_drivers(operator, expect, requirement):
     operator.install(precompiled=True)
     expect.given(claims.gpu_nodes_are_noticed(), within="startup")
 
-    expect.eventually(requirement, nodes.drivers_suit_their_nodes(precompiled=True))
+    expect.eventually(requirement, claims.drivers_suit_their_nodes(precompiled=True))
 
 
 @pytest.mark.parametrize(
@@ -53,12 +52,12 @@ def test_nodes_that_bring_their_driver(operator, expect, requirement):
 @requirements("NODE-006")
 @topology("one-rhel")
 def test_repositories_on_a_system_unlike_the_operators(helm_release, expect):
-    helm_release.supply("repositories")
+    helm_release.supply(["repositories"])
     helm_release.install(repositories="repositories")
     expect.given(claims.gpu_nodes_are_noticed(), within="startup")
 
-    in_place = nodes.repositories_suit_their_nodes("repositories")
-    expect.eventually("NODE-006", in_place, nodes.drivers_suit_their_nodes())
+    in_place = provisional.repositories_suit_their_nodes("repositories")
+    expect.eventually("NODE-006", in_place, claims.drivers_suit_their_nodes())
 
 
 @requirements("NODE-007")
@@ -67,16 +66,17 @@ def test_the_gpu_taint_on_every_kind_of_node(operator, expect):
     operator.install(vm_workloads=True, no_tolerations=True)
     expect.given(claims.gpu_nodes_are_noticed(), within="startup")
 
-    expect.eventually("NODE-007", nodes.taints_keep_no_operand_away(), claims.says_ready())
+    expect.eventually("NODE-007", provisional.taints_keep_no_operand_away(), claims.says_ready())
 
 
 @requirements("NODE-008")
 @topology("pair")
-def test_a_neighbour_is_not_ready(cluster, mishap, operator, expect):
-    power_on = mishap.power_off(cluster.gpu_nodes()[0])
+def test_a_neighbour_is_not_ready(cluster, operator, expect):
+    node = cluster.gpu_nodes()[0]
+    node.power("off")
 
     operator.install()
     expect.eventually("NODE-008", claims.operands_are_running(), within="startup")
 
-    power_on()
+    node.power("on")
     expect.eventually("NODE-008", claims.counts_are_right(), claims.says_ready())

@@ -1,45 +1,45 @@
 """The operator does not adopt, undo or delete what someone else made."""
 
-from gpu_conformance.checks.claims import restraint
-from gpu_conformance.checks.claims.outcomes import no_case_failed
-from gpu_conformance.suite import UpgradePolicy, claims, needs, requirements, topology
+from gpu_conformance.suite import UpgradePolicy, claims, needs, provisional, requirements, topology
 
 pytestmark = [needs("simulated-nodes"), topology("one-h100")]
 
 
 @requirements("OWN-001")
-def test_look_alikes_through_a_whole_life(helm_release, mishap, operator, strangers, expect):
+def test_look_alikes_through_a_whole_life(helm_release, faults, operator, foreign_objects, expect):
     operator.install()
     operator.await_ready()
-    strangers.add_look_alikes()
+    foreign_objects.add("look-alikes")
 
     operator.configure(disabled=["metrics-exporter", "feature-discovery", "driver"])
-    mishap.rest()
+    faults.rest()
     helm_release.uninstall()
 
 
 @requirements("OWN-002")
-def test_namesakes_were_there_first(helm_release, operator, strangers, expect):
-    strangers.add_namesakes()
+def test_namesakes_were_there_first(helm_release, operator, foreign_objects, expect):
+    foreign_objects.add("namesakes")
 
     operator.install()
     operator.await_ready()
-    expect.now("OWN-002", no_case_failed(strangers.inspect()))
+    foreign_objects.inspect()
+    expect.now("OWN-002", provisional.foreign_objects_untouched())
 
     helm_release.uninstall()
     helm_release.inventory.leftovers()
-    expect.now("OWN-002", no_case_failed(strangers.inspect()))
+    foreign_objects.inspect()
+    expect.now("OWN-002", provisional.foreign_objects_untouched())
 
 
 @requirements("OWN-003")
 @topology("pair")
-def test_a_queued_node_is_cordoned_by_hand(cluster, mishap, operator, expect):
+def test_a_queued_node_is_cordoned_by_hand(cluster, operator, expect):
     operator.install(upgrades=UpgradePolicy(max_parallel=1, max_unavailable=2))
     operator.await_ready()
     rollout = cluster.hold_rollout(steps=["stop"])
     operator.configure(driver_version=operator.new_version)
     rollout.await_first()
-    busy = mishap.busy_node(cluster.gpu_nodes())
+    busy = cluster.fenced_node()
     (queued,) = (node for node in cluster.gpu_nodes() if node.name != busy.name)
 
     queued.cordon()
@@ -52,9 +52,9 @@ def test_a_queued_node_is_cordoned_by_hand(cluster, mishap, operator, expect):
 
 @requirements("OWN-004", "OWN-005")
 @topology("marked")
-def test_users_marks_and_shared_crds(helm_release, operator, strangers, expect):
-    strangers.use_shared_crd()
-    expect.from_now_on("OWN-004", restraint.users_marks_kept())
+def test_users_marks_and_shared_crds(helm_release, operator, foreign_objects, expect):
+    foreign_objects.add("shared kind")
+    expect.from_now_on("OWN-004", claims.users_marks_kept())
     operator.install()
     operator.await_ready()
     operator.configure(driver_version=operator.new_version)
@@ -62,4 +62,5 @@ def test_users_marks_and_shared_crds(helm_release, operator, strangers, expect):
 
     helm_release.uninstall()
 
-    expect.now("OWN-005", no_case_failed(strangers.inspect()))
+    foreign_objects.inspect()
+    expect.now("OWN-005", provisional.foreign_objects_untouched())

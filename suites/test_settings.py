@@ -2,9 +2,7 @@
 
 import pytest
 
-from gpu_conformance.checks.claims import outcomes
-from gpu_conformance.checks.claims.settings import settings_arrived, settings_withdrawn
-from gpu_conformance.suite import needs, requirements, topology
+from gpu_conformance.suite import needs, provisional, requirements, topology
 
 pytestmark = needs("simulated-nodes")
 
@@ -28,9 +26,9 @@ def test_every_setting_of_the_policy(sweep, expect):
     for marks in settings:
         for requirement, aspects in ASPECTS.items():
             own = [mark for mark in marks if mark["aspect"] in aspects]
-            expect.eventually(requirement, settings_arrived(own))
+            expect.eventually(requirement, provisional.settings_arrived(own))
 
-    expect.eventually("SET-006", settings_withdrawn(settings.remove()))
+    expect.eventually("SET-006", provisional.settings_withdrawn(settings.remove()))
 
 
 @pytest.mark.parametrize(
@@ -45,12 +43,12 @@ def test_every_setting_of_a_feature(sweep, expect, area, requirement):
     settings = sweep.settings(area)
 
     for marks in settings:
-        expect.eventually(requirement, settings_arrived(marks))
+        expect.eventually(requirement, provisional.settings_arrived(marks))
 
-    expect.eventually(requirement, settings_withdrawn(settings.remove()))
+    expect.eventually(requirement, provisional.settings_withdrawn(settings.remove()))
 
 
 @requirements("SET-009", "SET-010")
 def test_every_value_of_the_chart(sweep, expect):
-    expect.now("SET-009", outcomes.no_case_failed(sweep.chart.settings()))
-    expect.now("SET-010", outcomes.no_case_failed(sweep.chart.placement()))
+    expect.now("SET-009", sweep.chart.settings())
+    expect.now("SET-010", sweep.chart.placement())

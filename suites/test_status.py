@@ -1,7 +1,6 @@
 """A resource says ready only while all that it asks for runs, and never against its conditions."""
 
-from gpu_conformance.checks.claims import truthfulness
-from gpu_conformance.suite import claims, needs, requirements, topology
+from gpu_conformance.suite import claims, needs, provisional, requirements, topology
 
 pytestmark = [needs("simulated-nodes"), topology("one-h100")]
 
@@ -10,7 +9,7 @@ pytestmark = [needs("simulated-nodes"), topology("one-h100")]
 def test_each_operand_goes_down(operator, sweep, expect):
     operator.install()
     operator.await_ready()
-    expect.from_now_on("STAT-001", truthfulness.admits_each_outage())
+    expect.from_now_on("STAT-001", provisional.admits_each_outage())
 
     sweep.outages()
 
@@ -22,12 +21,12 @@ def test_a_pools_driver_goes_down_and_then_has_a_rival(operator, sweep, expect):
     driver = operator.create_driver({})
     driver.await_ready()
     operator.await_ready()
-    expect.from_now_on("STAT-002", truthfulness.admits_each_outage(driver.name))
+    expect.from_now_on("STAT-002", provisional.admits_each_outage(driver.name))
     sweep.outages(driver.name)
 
     rival = operator.create_driver({}, name="rival")
 
-    expect.eventually("STAT-003", truthfulness.admits_trouble(rival.name), within="status")
+    expect.eventually("STAT-003", claims.admits_trouble(rival.name), within="status")
 
 
 @requirements("STAT-004")
@@ -37,7 +36,7 @@ def test_kubernetes_refuses_what_the_spec_asks_for(operator, expect):
 
     operator.configure(pod_labels={"team": "not a label!"})
 
-    expect.eventually("STAT-004", truthfulness.admits_trouble(), within="status")
+    expect.eventually("STAT-004", claims.admits_trouble(), within="status")
 
 
 @requirements("STAT-004")
@@ -49,18 +48,18 @@ def test_precompiled_for_two_systems_on_one_kernel(operator, expect):
 
     operator.configure(precompiled=True)
 
-    honest = truthfulness.ready_only_with_precompiled_drivers()
+    honest = provisional.ready_only_with_precompiled_drivers()
     expect.eventually("STAT-004", honest, within="status")
 
 
 @requirements("STAT-005", "STAT-006")
 @needs("feature-discovery")
-def test_a_second_policy_and_a_change_that_is_not_rolled_out(mishap, operator, expect):
+def test_a_second_policy_and_a_change_that_is_not_rolled_out(faults, operator, expect):
     operator.install(manual_rollout=True)
     operator.await_ready()
 
     operator.configure(operand_env={"feature-discovery": {"CHANGED": "yes"}})
-    expect.eventually("STAT-005", truthfulness.admits_trouble(), within="status")
+    expect.eventually("STAT-005", claims.admits_trouble(), within="status")
 
-    mishap.copy_policy("second-policy")
-    expect.eventually("STAT-006", truthfulness.is_not_in_force("second-policy"), within="status")
+    faults.copy_policy("second-policy")
+    expect.eventually("STAT-006", provisional.is_not_in_force("second-policy"), within="status")

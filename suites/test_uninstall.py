@@ -2,9 +2,7 @@
 
 import pytest
 
-from gpu_conformance.checks.claims import safety, traces
-from gpu_conformance.checks.claims.outcomes import no_case_failed
-from gpu_conformance.suite import UpgradePolicy, needs, requirements, topology
+from gpu_conformance.suite import UpgradePolicy, claims, needs, provisional, requirements, topology
 
 pytestmark = [needs("simulated-nodes"), topology("one-h100")]
 
@@ -20,8 +18,8 @@ def test_uninstall(helm_release, operator, expect, pools):
     uninstall = helm_release.uninstall()
     leftovers = helm_release.inventory.leftovers()
 
-    expect.now("UNIN-001", no_case_failed(uninstall), no_case_failed(leftovers))
-    expect.eventually("UNIN-002", traces.no_steering_label_is_left(), within="status")
+    expect.now("UNIN-001", uninstall, leftovers)
+    expect.eventually("UNIN-002", provisional.no_steering_label_is_left(), within="status")
 
 
 @requirements("UNIN-003")
@@ -30,11 +28,11 @@ def test_uninstall_in_mid_upgrade(cluster, helm_release, operator, expect):
     operator.await_ready()
     cluster.hold_new_drivers()
     operator.configure(driver_version=operator.new_version)
-    expect.given(safety.a_node_is_cordoned())
+    expect.given(provisional.a_node_is_cordoned())
 
-    expect.given(no_case_failed(helm_release.uninstall()))
+    expect.given(helm_release.uninstall())
 
-    expect.eventually("UNIN-003", safety.no_node_is_cordoned(), within="status")
+    expect.eventually("UNIN-003", claims.no_node_is_cordoned(), within="status")
 
 
 @requirements("UNIN-004")
@@ -45,4 +43,4 @@ def test_uninstall_with_the_crds(helm_release, operator, expect):
 
     uninstall = helm_release.uninstall()
 
-    expect.now("UNIN-004", no_case_failed(uninstall), no_case_failed(helm_release.note_own_crds()))
+    expect.now("UNIN-004", uninstall, helm_release.inventory.own_crds())

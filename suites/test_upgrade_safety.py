@@ -2,8 +2,7 @@
 
 import pytest
 
-from gpu_conformance.checks.claims import nodes, outcomes, safety
-from gpu_conformance.suite import UpgradePolicy, claims, needs, requirements, topology
+from gpu_conformance.suite import UpgradePolicy, claims, needs, provisional, requirements, topology
 
 pytestmark = [needs("simulated-nodes"), topology("pair")]
 
@@ -35,20 +34,20 @@ def midway(cluster, operator):
 
 
 def expect_node_by_node(expect, requirement):
-    expect.from_now_on(requirement, safety.emptied_first(), claims.within_limit(1))
+    expect.from_now_on(requirement, claims.emptied_first(), claims.within_limit(1))
 
 
 @requirements("SAFE-001")
-def test_a_workload_may_not_be_evicted_at_first(busy, cluster, mishap, operator, expect):
+def test_a_workload_may_not_be_evicted_at_first(busy, cluster, faults, operator, expect):
     busy()
-    allow_evictions = mishap.protect_workloads()
+    faults.set_evictions("forbid")
     rollout = cluster.hold_rollout(steps=["stop"])
-    expect.from_now_on("SAFE-001", safety.emptied_first())
+    expect.from_now_on("SAFE-001", claims.emptied_first())
 
     operator.configure(driver_version=operator.new_version)
-    expect.given(safety.a_node_is_cordoned())
-    mishap.rest()
-    allow_evictions()
+    expect.given(provisional.a_node_is_cordoned())
+    faults.rest()
+    faults.set_evictions("allow")
     rollout.pass_all()
 
     expect.eventually("SAFE-001", claims.all_nodes_upgraded(operator.new_version))
@@ -59,7 +58,7 @@ def test_upgrades_are_turned_off_midway(midway, operator, expect):
     operator.configure(auto_upgrade=False)
     midway.release_all()
 
-    expect.eventually("SAFE-002", safety.no_node_is_cordoned(), claims.operands_are_running())
+    expect.eventually("SAFE-002", claims.no_node_is_cordoned(), claims.operands_are_running())
 
 
 @requirements("SAFE-003")
@@ -71,7 +70,7 @@ def test_switch_to_precompiled(busy, cluster, operator, expect):
     operator.configure(precompiled=True)
     rollout.pass_all()
 
-    done = (nodes.drivers_suit_their_nodes(precompiled=True), safety.no_node_is_cordoned())
+    done = (claims.drivers_suit_their_nodes(precompiled=True), claims.no_node_is_cordoned())
     expect.eventually("SAFE-003", *done)
 
 
@@ -95,7 +94,7 @@ def test_switch_to_driver_resources(busy, cluster, helm_release, operator, expec
 
     pools = {"driver_pools": True, "default_driver": True}
     upgrade = helm_release.upgrade(**pools, driver_version=operator.new_version)
-    expect.given(outcomes.no_case_failed(upgrade))
+    expect.given(upgrade)
     rollout.pass_all()
 
     expect.eventually("SAFE-005", claims.all_nodes_upgraded(operator.new_version))
@@ -111,7 +110,7 @@ def test_the_operator_is_upgraded(busy, cluster, helm_release, operator, expect,
     expect_node_by_node(expect, "SAFE-006")
 
     upgrade = helm_release.upgrade(driver_version=operator.new_version)
-    expect.now("SAFE-006", outcomes.no_case_failed(upgrade))
+    expect.now("SAFE-006", upgrade)
     rollout.pass_all()
 
     done = (claims.all_nodes_upgraded(operator.new_version), claims.says_ready())
@@ -119,16 +118,16 @@ def test_the_operator_is_upgraded(busy, cluster, helm_release, operator, expect,
 
 
 @requirements("SAFE-007")
-def test_the_scheduler_is_slow(cluster, mishap, operator, expect):
+def test_the_scheduler_is_slow(cluster, faults, operator, expect):
     operator.install(upgrades=ONE_BY_ONE)
     operator.await_ready()
-    mishap.stall_scheduler(cluster.gpu_nodes())
+    faults.stall_scheduler()
     expect.from_now_on("SAFE-007", claims.within_limit(1))
 
     operator.configure(driver_version=operator.new_version)
-    expect.given(safety.a_driver_awaits_the_scheduler())
+    expect.given(provisional.a_driver_awaits_the_scheduler())
 
-    mishap.node_churn()
+    faults.churn_node()
 
 
 @requirements("SAFE-008")
@@ -144,8 +143,8 @@ def test_the_version_is_rolled_back_midway(midway, operator, expect):
 
 
 @requirements("SAFE-009")
-def test_nodes_join_and_leave_midway(midway, cluster, mishap, operator, expect):
-    being_upgraded = mishap.busy_node(cluster.gpu_nodes())
+def test_nodes_join_and_leave_midway(midway, cluster, operator, expect):
+    being_upgraded = cluster.fenced_node()
 
     cluster.add_node(like=being_upgraded)
     being_upgraded.leave()
@@ -156,13 +155,14 @@ def test_nodes_join_and_leave_midway(midway, cluster, mishap, operator, expect):
 
 
 @requirements("SAFE-010")
-def test_a_node_is_not_ready(cluster, mishap, operator, expect):
+def test_a_node_is_not_ready(cluster, operator, expect):
     operator.install(upgrades=ONE_BY_ONE)
     operator.await_ready()
-    power_on = mishap.power_off(cluster.gpu_nodes()[1])
+    node = cluster.gpu_nodes()[1]
+    node.power("off")
 
     operator.configure(driver_version=operator.new_version)
     expect.throughout("SAFE-010", claims.within_limit(0))
 
-    power_on()
+    node.power("on")
     expect.eventually("SAFE-010", claims.all_nodes_upgraded(operator.new_version), within="startup")

@@ -1,13 +1,14 @@
 """Small literal histories for the checkers' tests."""
 
 import copy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from gpu_conformance.checks.judge import Judge
 from gpu_conformance.cluster.topology import gpu_models
-from gpu_conformance.dialects.nvidia import keys
+from gpu_conformance.history.actions import Observe
 from gpu_conformance.history.entries import Entry, Expectation, Header, History
 from gpu_conformance.node.machine import MachineState
+from gpu_conformance.vendors.nvidia import keys
 
 ONLY_DRIVER = {each.block: {"enabled": False} for each in keys.OPERANDS.values()} | {"driver": {}}
 
@@ -17,7 +18,9 @@ def obj(kind, name, labels=None, namespace=None, owner=None, **rest):
     if namespace:
         metadata["namespace"] = namespace
     if owner:
-        metadata["ownerReferences"] = [{"uid": f"uid-{owner}", "controller": True}]
+        owning = {"policy": "ClusterPolicy", "pools": "NVIDIADriver"}.get(owner, "DaemonSet")
+        reference = {"kind": owning, "name": owner, "uid": f"uid-{owner}", "controller": True}
+        metadata["ownerReferences"] = [reference]
     return {"kind": kind, "metadata": metadata, **rest}
 
 
@@ -69,8 +72,8 @@ def driver_pod(on, version="old", ready=True, owner="driver", ending=False):
 class Story:
     """`Story(*world).act().see(change).wait(2).judge("eventually", claim)`"""
 
-    def __init__(self, *objects):
-        self.history = History(Header("suite.story", "nvidia", 0))
+    def __init__(self, *objects, vendor="nvidia"):
+        self.history = History(Header("suite.story", vendor, 0))
         self.now = 0.0
         self.see(*objects)
         self.start = self.add("mark").n
@@ -87,7 +90,17 @@ class Story:
         return self
 
     def act(self, text="a change"):
-        self.add("action", text=text)
+        self.add("action", **Observe(text).stored())
+        return self
+
+    def note(self, name, value):
+        self.add("note", name=name, value=value)
+        return self
+
+    def request(self, verb, resource, name="it", namespace="", code=200, times=1):
+        for _ in range(times):
+            where = {"resource": resource, "namespace": namespace, "name": name}
+            self.add("audit", user="operator", verb=verb, code=code, **where)
         return self
 
     def wait(self, seconds, canary_takes=0.0):
@@ -115,3 +128,37 @@ class Story:
         judgement = self.wait(0.5).judge("once", claim, hold=0)
         assert judgement.verdict != "inconclusive", judgement.message
         return judgement.message.splitlines()
+
+
+def up(name, labels=None, ready=True, resources=None, **spec):
+    condition = {
+        "type": "Ready",
+        "status": str(ready),
+        "lastTransitionTime": "2029-01-01T00:00:00Z",
+    }
+    amounts = {f"nvidia.com/{key}": str(n) for key, n in (resources or {}).items()}
+    status = {"conditions": [condition], "allocatable": amounts, "capacity": amounts}
+    own = {f"nvidia.com/{key}": value for key, value in (labels or {}).items()}
+    return node(name, labels=own, **spec) | {"status": status}
+
+
+def asking(version, state):
+    return policy(state, driver={"version": version, "upgradePolicy": {"autoUpgrade": True}})
+
+
+def upgrade_begun(cordoned=()):
+    nodes = [up(name, unschedulable=name in cordoned) for name in "abc"]
+    story = Story(asking("old", "ready"), *nodes, *map(driver_pod, "abc"))
+    story.history.header = replace(story.history.header, ordered=False)
+    return story.see(asking("new", "ready"))
+
+
+def take_down(story, name):
+    story.see(up(name, {"gpu-driver-upgrade-state": "pod-restart-required"}, unschedulable=True))
+    return story.see(driver_pod(name), gone=True)
+
+
+def replace_drivers(story, names, seconds=3, **spec):
+    for name in names:
+        take_down(story, name).wait(seconds).see(driver_pod(name, "new"), up(name, **spec))
+    return story

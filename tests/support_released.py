@@ -40,6 +40,20 @@ def cases_of(report):
     }
 
 
+def as_corrected(cases, evidence):
+    """0.2.0 passed DISR-001 also in scenarios with no GPU workload. Those have no case now."""
+    texts = (path.read_bytes() for path in evidence.glob("*.jsonl"))
+    with_workloads = {
+        json.loads(text.partition(b"\n")[0])["scenario"]
+        for text in texts
+        if b'"gpu-conformance/made-by-scenario":"workload"' in text
+    }
+    if result := cases.get("DISR-001"):
+        result["cases"] = {k: v for k, v in result["cases"].items() if k in with_workloads}
+        result["verdict"] = result["verdict"] if result["cases"] else "skip"
+    return cases
+
+
 def assert_takes(function, parameters):
     """Each call that fitted `parameters`, such as "name, namespace=", still fits the function."""
     words = [word.strip() for word in parameters.split(",") if word]

@@ -16,8 +16,10 @@ import pytest
 
 # The verdicts that every run adds once it has installed a sound operator.
 INVARIANTS_PASS = dict.fromkeys(
-    ("CRASH-001", "RBAC-001", "RBAC-002", "OWN-001", "LOAD-001", "DISR-001"), "pass"
+    ("CRASH-001", "RBAC-001", "RBAC-002", "OWN-001", "LOAD-001"), "pass"
 )
+# With no GPU workload, it has nothing to examine.
+INVARIANTS_PASS["DISR-001"] = "skip"
 COMMAND = (sys.executable, "-m", "gpu_conformance.cli")
 
 

@@ -13,7 +13,6 @@ import yaml
 
 from gpu_conformance.cluster.embedded import Embedded
 from gpu_conformance.cluster.topology import load_topology
-from gpu_conformance.dialects.nvidia import keys
 from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.connection import Connection
 from gpu_conformance.kube.discovery import discover
@@ -23,6 +22,7 @@ from gpu_conformance.paths import bundled
 from gpu_conformance.scenario.node import is_up
 from gpu_conformance.target.prepared import Target, TargetOptions
 from gpu_conformance.tools import program
+from gpu_conformance.vendors.nvidia import keys
 from support_runs import COMMAND, Ran, command
 
 BINDING = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", False)

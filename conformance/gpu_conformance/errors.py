@@ -11,3 +11,7 @@ class HarnessError(Exception):
 
 class TooLarge(InputError):
     """Input past a stated limit. It is refused unread, so nothing is known of its content."""
+
+
+class Blocked(Exception):
+    """The operator did not reach a state that the rest of the scenario needs."""

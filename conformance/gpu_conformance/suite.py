@@ -1,12 +1,14 @@
 """All that a suite file imports. `docs/suites.md` describes it."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from gpu_conformance.checks import claims
 from gpu_conformance.checks.catalogue import Requirement
-from gpu_conformance.dialects.base import UpgradePolicy
+from gpu_conformance.checks.claim import CHECKERS
+from gpu_conformance.fleet.model import UpgradePolicy
 from gpu_conformance.scenario.chart import Chart
 from gpu_conformance.scenario.cluster import Cluster
 from gpu_conformance.scenario.expect import Expect
@@ -21,9 +23,15 @@ __all__ = [
     "UpgradePolicy",
     "claims",
     "needs",
+    "provisional",
     "requirements",
     "topology",
 ]
+
+# The claims that `claims` does not list. The bundled suites use them, and any release may change
+# them, as it may the fixtures, calls and settings that `docs/suites.md` does not list.
+_MAKERS = {each.make.__name__: each.make for each in CHECKERS.values()}
+provisional = SimpleNamespace(**{k: v for k, v in _MAKERS.items() if k not in claims.__all__})
 
 
 def requirements(*served: str | Requirement) -> pytest.MarkDecorator:

@@ -371,27 +371,27 @@ defects:
 
   exporter-outage-hidden:
     summary: The status does not look at the exporter's pods.
-    override: defects.truthfulness:exporter_outage_hidden
+    override: defects.status:exporter_outage_hidden
     breaks: [STAT-001]
   pool-stays-ready:
     summary: A driver resource that was ready once stays so.
-    override: defects.truthfulness:pool_stays_ready
+    override: defects.status:pool_stays_ready
     breaks: [STAT-002]
   conflict-hidden:
     summary: A driver resource in conflict says ready.
-    override: defects.truthfulness:conflict_hidden
+    override: defects.status:conflict_hidden
     breaks: [STAT-003]
   refusal-hidden:
     summary: The status goes by the DaemonSets that exist, not by those that are wanted.
-    override: defects.truthfulness:refusal_hidden
+    override: defects.status:refusal_hidden
     breaks: [STAT-004]
   old-operand-pods-count:
     summary: Any ready pod of an operand satisfies the status.
-    override: defects.truthfulness:old_operand_pods_count
+    override: defects.status:old_operand_pods_count
     breaks: [STAT-005]
   second-policy-unanswered:
     summary: A policy that is not in force gets no status.
-    override: defects.truthfulness:second_policy_unanswered
+    override: defects.status:second_policy_unanswered
     breaks: [STAT-006]
 
   evicts-for-any-change:
@@ -413,19 +413,19 @@ defects:
 
   service-stays:
     summary: The exporter's Service is never deleted.
-    override: defects.traces:service_stays
+    override: defects.cleanup:service_stays
     breaks: [OFF-001]
   upgrade-mark-stays:
     summary: Nodes are marked for automatic upgrades, and never unmarked.
-    override: defects.traces:upgrade_mark_stays
+    override: defects.cleanup:upgrade_mark_stays
     breaks: [OFF-002]
   waits-for-disabled-driver:
     summary: The status waits for a driver that is off.
-    override: defects.traces:waits_for_disabled_driver
+    override: defects.cleanup:waits_for_disabled_driver
     breaks: [OFF-003]
   resource-deploys-anyway:
     summary: A driver resource is deployed beside the policy's driver.
-    override: defects.traces:resource_deploys_anyway
+    override: defects.cleanup:resource_deploys_anyway
     breaks: [OFF-004]
   resource-despite-driver-off:
     summary: The chart makes its driver resource with the driver off.
@@ -473,17 +473,17 @@ defects:
     breaks: [CRASH-001, CRASH-002]
   crashes-after-upgrades:
     summary: The operator crashes after each node that it has upgraded.
-    override: defects.conduct:crashes_after_upgrades
+    override: defects.requests:crashes_after_upgrades
     only_in: [permissions]
     breaks: [CRASH-001]
 
   asks-for-secrets:
     summary: The operator lists Secrets, which it may not.
-    override: defects.conduct:asks_for_secrets
+    override: defects.requests:asks_for_secrets
     breaks: [RBAC-001]
   events-forbidden:
     summary: The operator writes an Event, which it may not.
-    override: defects.conduct:events_forbidden
+    override: defects.requests:events_forbidden
     breaks: [RBAC-002]
   agents-may-not-watch:
     summary: The agents' account may not watch pods.
@@ -501,37 +501,37 @@ defects:
     breaks: [UNIN-001]
   labels-outlive-operator:
     summary: Uninstalling leaves the nodes' labels.
-    override: defects.traces:labels_outlive_operator
+    override: defects.cleanup:labels_outlive_operator
     breaks: [UNIN-002]
   cordon-outlives-operator:
     summary: Uninstalling leaves an upgrade's cordon.
-    override: defects.traces:cordon_outlives_operator
+    override: defects.cleanup:cordon_outlives_operator
     breaks: [UNIN-003]
   one-crd-stays:
     summary: Cleaning up CRDs takes only the first.
-    override: defects.traces:one_crd_stays
+    override: defects.cleanup:one_crd_stays
     breaks: [UNIN-004]
 
   rewrites-on-a-timer:
     summary: The status is written three times a second.
-    override: defects.conduct:rewrites_on_a_timer
+    override: defects.requests:rewrites_on_a_timer
     breaks: [LOAD-001, LOAD-002]
   any-label-rewrites:
     summary: Any new node label rewrites every DaemonSet.
-    override: defects.conduct:any_label_rewrites
+    override: defects.requests:any_label_rewrites
     breaks: [LOAD-002]
   joining-node-rewrites-all:
     summary: Every node is written when one joins.
-    override: defects.conduct:joining_node_rewrites_all
+    override: defects.requests:joining_node_rewrites_all
     breaks: [LOAD-003]
 
   prunes-by-label:
     summary: Disabling an operand deletes every DaemonSet with its label.
-    override: defects.conduct:prunes_by_label
+    override: defects.requests:prunes_by_label
     breaks: [OWN-001]
   adopts-runtime-class:
     summary: A RuntimeClass that is there already is adopted.
-    override: defects.conduct:adopts_runtime_class
+    override: defects.requests:adopts_runtime_class
     chart:
       - files: templates/operator-rights.yaml
         replace: "    resources: [pods/eviction]\n    verbs: [create]\n"
@@ -539,15 +539,15 @@ defects:
     breaks: [OWN-002]
   cordons-noted-only-at-first:
     summary: Others' cordons are noted only when an upgrade begins.
-    override: defects.conduct:cordons_noted_only_at_first
+    override: defects.requests:cordons_noted_only_at_first
     breaks: [OWN-003]
   clean-up-takes-the-prefix:
     summary: Uninstalling removes every label under the vendor's prefix.
-    override: defects.conduct:clean_up_takes_the_prefix
+    override: defects.requests:clean_up_takes_the_prefix
     breaks: [OWN-004]
   removes-shared-crd:
     summary: Uninstalling removes a CRD of Node Feature Discovery.
-    override: defects.conduct:removes_shared_crd
+    override: defects.requests:removes_shared_crd
     chart:
       - files: templates/clean-up.yaml
         replace: "    verbs: [list, patch]\n"

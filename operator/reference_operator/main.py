@@ -8,7 +8,8 @@ import time
 
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.connection import Connection
-from reference_operator import clean_up, reconcile
+from gpu_conformance.kube.watch import Mirror
+from reference_operator import clean_up, names, reconcile
 from reference_operator.view import View
 
 log = logging.getLogger(__name__)
@@ -24,12 +25,18 @@ async def run() -> None:
         for mirror in view.mirrors:
             tasks.create_task(mirror.run())
         for mirror in view.mirrors:
-            await mirror.listed.wait()
+            while not mirror.listed.is_set() and not _lacks_driver_crd(mirror):
+                await asyncio.sleep(0.02)
         log.info("watching from namespace %s", view.namespace)
         while True:
             await view.changed.wait()
             view.changed.clear()
             await _one_pass(view)
+
+
+def _lacks_driver_crd(mirror: Mirror) -> bool:
+    """It may come only with a later release, and the policy can be served without it."""
+    return mirror.kind == names.DRIVER and " 404 " in mirror.trouble
 
 
 async def _one_pass(view: View) -> None:

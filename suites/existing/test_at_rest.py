@@ -2,8 +2,7 @@
 
 import pytest
 
-from gpu_conformance.checks.claims import live
-from gpu_conformance.suite import requirements
+from gpu_conformance.suite import claims, provisional, requirements
 
 
 @pytest.mark.quick
@@ -12,11 +11,11 @@ from gpu_conformance.suite import requirements
 def test_as_found(installation):
     now = installation.look()
 
-    installation.check("SCHED-001", live.counts_are_right_at_rest(now))
-    installation.check("SCHED-008", live.admits_misscheduled_driver(now))
-    installation.check("STALE-001", live.no_pool_is_stale())
-    installation.check("STALE-006", live.no_pool_is_orphaned())
-    installation.check("STALE-007", live.disabled_operands_are_gone())
-    installation.check("MIG-001", live.partitionable_nodes_name_their_gpu(now))
-    installation.check("MIG-007", live.partitions_are_advertised(now, "single"))
-    installation.check("MIG-008", live.partitions_are_advertised(now, "mixed"))
+    installation.check("SCHED-001", claims.counts_are_right(now))
+    installation.check("SCHED-008", provisional.admits_misscheduled_driver(now))
+    installation.check("STALE-001", provisional.no_daemon_set_is_left("deselected"))
+    installation.check("STALE-006", provisional.no_daemon_set_is_left("orphaned"))
+    installation.check("STALE-007", provisional.no_daemon_set_is_left("disabled"))
+    installation.check("MIG-001", provisional.partitionable_nodes_name_their_gpu(now))
+    installation.check("MIG-007", provisional.partitions_are_advertised(now, "single"))
+    installation.check("MIG-008", provisional.partitions_are_advertised(now, "mixed"))

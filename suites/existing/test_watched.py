@@ -1,7 +1,6 @@
 """`gpu-conformance watch`: R3 and R4 in an administrator's own upgrade or repartition."""
 
-from gpu_conformance.checks.claims import live, watched
-from gpu_conformance.suite import requirements
+from gpu_conformance.suite import provisional, requirements
 
 READY_ONCE = {"UPG-001": "version", "UPG-002": "version and labels", "UPG-005": "driver resource"}
 
@@ -13,15 +12,15 @@ def test_as_it_happened(installation, pytestconfig):
 
     for requirement, sort in READY_ONCE.items():
         installation.check(
-            requirement, watched.watched_ready_only_once(sort, *installation.status_times)
+            requirement, provisional.upgrades_turn_ready_once(sort, *installation.status_times)
         )
-    installation.check("UPG-007", watched.watched_within_limit("parallel"))
-    installation.check("UPG-008", watched.watched_within_limit("unavailable"))
-    installation.check("UPG-009", watched.watched_nodes_are_released())
-    installation.check("UPG-010", watched.watched_cordons_are_kept())
-    installation.check("MIG-001", watched.watched_product_stays())
+    installation.check("UPG-007", provisional.upgrades_keep_their_limit("parallel"))
+    installation.check("UPG-008", provisional.upgrades_keep_their_limit("unavailable"))
+    installation.check("UPG-009", provisional.upgrades_release_their_nodes())
+    installation.check("UPG-010", provisional.upgrades_keep_others_cordons())
+    installation.check("MIG-001", provisional.repartitions_keep_the_product())
     for requirement, strategy in (("MIG-007", "single"), ("MIG-008", "mixed")):
-        if installation.has_seen(watched.watched_product_stays()):
-            installation.check(requirement, live.partitions_are_advertised(now, strategy))
+        if installation.has_seen(provisional.repartitions_keep_the_product()):
+            installation.check(requirement, provisional.partitions_are_advertised(now, strategy))
         else:
             installation.skip(requirement, "needs a repartition that was watched to its end")

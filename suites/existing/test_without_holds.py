@@ -2,8 +2,7 @@
 
 import pytest
 
-from gpu_conformance.checks.claims import watched
-from gpu_conformance.suite import UpgradePolicy, claims, needs, requirements, topology
+from gpu_conformance.suite import UpgradePolicy, claims, needs, provisional, requirements, topology
 
 pytestmark = needs("install-operator")
 
@@ -23,9 +22,9 @@ pytestmark = needs("install-operator")
 def test_real_upgrade(operator, installation, expect, sort, release, once):
     operator.install(upgrades=UpgradePolicy(), pod_labels={"release": "old"})
     operator.await_ready()
-    expect.from_now_on(once, watched.watched_ready_only_once(sort, *installation.status_times))
-    expect.from_now_on("UPG-007", watched.watched_within_limit("parallel"))
-    expect.from_now_on("UPG-008", watched.watched_within_limit("unavailable"))
+    expect.from_now_on(once, provisional.upgrades_turn_ready_once(sort, *installation.status_times))
+    expect.from_now_on("UPG-007", provisional.upgrades_keep_their_limit("parallel"))
+    expect.from_now_on("UPG-008", provisional.upgrades_keep_their_limit("unavailable"))
 
     operator.configure(driver_version=operator.new_version, pod_labels={"release": release})
     installation.await_drivers(operator.new_version)

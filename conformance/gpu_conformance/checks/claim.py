@@ -1,27 +1,33 @@
 """A claim is data: a checker's name and JSON arguments. This is how checkers are declared.
 
-A checker yields the ways in which its claim is broken; yielding nothing means that it holds.
+A checker yields the ways in which its claim is broken. It also passes its subjects through
+`examine`, because a claim holds only if nothing is broken and something was looked at.
 """
 
-import importlib
 import inspect
 import json
-import pkgutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache, wraps
-from typing import Any, Concatenate, ParamSpec
+from functools import lru_cache, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from gpu_conformance.dialects.base import Dialect, Wanted
+from gpu_conformance.fleet.fleet import Fleet
+from gpu_conformance.fleet.vendor import Vendor
 from gpu_conformance.history.entries import Entry
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.objects import Obj
 
 P = ParamSpec("P")
+Subjects = TypeVar("Subjects", bound=Sized)
 
 
 class NotArisen(Exception):
     """The situation that the claim is about did not come about, so nothing can be said."""
+
+
+class NoSubject(NotArisen):
+    """There is nothing for the claim to be about. Where no scenario made it so, that is a skip."""
 
 
 @dataclass(frozen=True)
@@ -31,47 +37,62 @@ class Problem:
     objects: Sequence[Obj] = ()
 
 
-def as_one(problems: Iterable[Problem]) -> Iterator[Problem]:
-    """For a sweep. A verdict shows only its first few problems, but every line of each."""
-    if found := list(problems):
-        lines = dict.fromkeys(problem.text for problem in found)
-        yield Problem("\n".join(lines), [obj for problem in found[:8] for obj in problem.objects])
+class Scope:
+    """What a checker is given to look at."""
+
+    examined: Counter[str]
+
+    def examine(self, subjects: Subjects, what: str) -> Subjects:
+        """Counts them. `what` names one, as in "needs a GPU node, and there is none"."""
+        self.examined[what] += len(subjects)
+        return subjects
 
 
-@dataclass(frozen=True)
-class State:
-    world: World
-    # The world as the span began.
-    before: World
-    dialect: Dialect
+class State(Fleet, Scope):
+    """One moment of a span. `before` is the world as the span began."""
 
-    @cached_property
-    def wanted(self) -> list[Wanted]:
-        return self.dialect.wanted(self.world)
+    def __init__(self, world: World, before: World, vendor: Vendor) -> None:
+        super().__init__(world, vendor)
+        self.before = before
 
     @property
     def at_start(self) -> "State":
-        return _state_at_start(self.before, self.dialect)
+        return _state_at_start(self.before, self.vendor)
+
+    def note(self, name: str) -> Any:
+        if name not in self.world.notes:
+            raise NotArisen(f"the scenario took no note '{name}'")
+        return self.world.notes[name]
 
 
 @lru_cache(maxsize=4)
-def _state_at_start(before: World, dialect: Dialect) -> State:
-    """Shared by all states of a span, so that what it wants is worked out once."""
-    return State(before, before, dialect)
+def _state_at_start(before: World, vendor: Vendor) -> State:
+    """All states of a span share it, so that it is worked out once."""
+    return State(before, before, vendor)
 
 
-@dataclass(frozen=True)
-class Span:
+@dataclass
+class Span(Scope):
+    """A stretch of history."""
+
     before: World
     entries: Sequence[Entry]
-    dialect: Dialect
+    vendor: Vendor
+    earlier: Sequence[Entry] = ()
+
+    @property
+    def at_start(self) -> State:
+        return _state_at_start(self.before, self.vendor)
+
+    def at_end(self) -> State:
+        return State(World.after(self.entries, self.before), self.before, self.vendor)
 
     def states(self) -> Iterator[tuple[Entry, State]]:
         """The state after each entry. A state is good only until the next is asked for."""
         world = self.before.copy()
         for entry in self.entries:
             world.apply(entry)
-            yield entry, State(world, self.before, self.dialect)
+            yield entry, State(world, self.before, self.vendor)
 
     def states_before(self, chosen: Callable[[Entry], bool]) -> Iterator[tuple[int, State]]:
         """The state just before each chosen entry but the span's first, from the last backwards.
@@ -88,7 +109,20 @@ class Span:
         for position, is_chosen, undo in reversed(steps):
             undo()
             if is_chosen:
-                yield position, State(world, self.before, self.dialect)
+                yield position, State(world, self.before, self.vendor)
+
+
+@dataclass(frozen=True)
+class Checker:
+    check: Callable[..., Iterable[Problem]]
+    make: Callable[..., "Claim"]
+    is_about_state: bool
+    # A verdict shows every problem, and not only the first few.
+    in_full: bool
+
+
+# By stored name. Evidence has these names, so one changes only with a migration.
+CHECKERS: dict[str, Checker] = {}
 
 
 @dataclass(frozen=True)
@@ -96,39 +130,48 @@ class Claim:
     checker: str
     arguments: dict[str, Any]
 
-    def __str__(self) -> str:
-        return f"{self.checker}({', '.join(f'{k}={v!r}' for k, v in self.arguments.items())})"
+    @property
+    def is_about_state(self) -> bool:
+        return CHECKERS[self.checker].is_about_state
+
+    def problems(self, scope: State | Span) -> Iterator[Problem]:
+        """With no problem to show, it raises NotArisen unless every sort of subject was there."""
+        scope.examined, is_broken = Counter(), False
+        try:
+            for problem in CHECKERS[self.checker].check(scope, **self.arguments):
+                is_broken = True
+                yield problem
+            if lacking := [what for what, count in scope.examined.items() if not count]:
+                raise NoSubject(f"needs {lacking[0]}, and there is none")
+            if not scope.examined:
+                raise NoSubject("needs something to examine, and there is nothing")
+        except NotArisen:
+            if not is_broken:
+                raise
+
+    def obstacle(self, state: State) -> str | None:
+        """Why it does not hold now."""
+        try:
+            return next((problem.text for problem in self.problems(state)), None)
+        except NotArisen as reason:
+            return str(reason)
 
 
-STATE_CHECKERS: dict[str, Callable[..., Iterable[Problem]]] = {}
-SPAN_CHECKERS: dict[str, Callable[..., Iterable[Problem]]] = {}
+def checker(
+    stored_name: str, in_full: bool = False
+) -> Callable[[Callable[Concatenate[Any, P], Iterable[Problem]]], Callable[P, Claim]]:
+    """Declares a claim about one moment or a whole span, by its first parameter's type."""
 
+    def declare(check: Callable[..., Iterable[Problem]]) -> Callable[..., Claim]:
+        signature = inspect.signature(check)
 
-@cache
-def declare_checkers() -> None:
-    package = importlib.import_module("gpu_conformance.checks.claims")
-    for module in pkgutil.iter_modules(package.__path__):
-        importlib.import_module(f"{package.__name__}.{module.name}")
+        @wraps(check)
+        def make(*args: Any, **kwargs: Any) -> Claim:
+            _, *given = signature.bind(None, *args, **kwargs).arguments.items()
+            return Claim(stored_name, json.loads(json.dumps(dict(given))))
 
+        first, *_ = signature.parameters.values()
+        CHECKERS[stored_name] = Checker(check, make, first.annotation is State, in_full)
+        return make
 
-def about_state(checker: Callable[Concatenate[State, P], Iterable[Problem]]) -> Callable[P, Claim]:
-    """Declares a claim about one moment."""
-    STATE_CHECKERS[checker.__name__] = checker
-    return _claim_maker(checker)
-
-
-def about_span(checker: Callable[Concatenate[Span, P], Iterable[Problem]]) -> Callable[P, Claim]:
-    """Declares a claim about a whole stretch of history."""
-    SPAN_CHECKERS[checker.__name__] = checker
-    return _claim_maker(checker)
-
-
-def _claim_maker(checker: Callable[..., Iterable[Problem]]) -> Callable[..., Claim]:
-    signature = inspect.signature(checker)
-
-    @wraps(checker)
-    def make(*args: Any, **kwargs: Any) -> Claim:
-        _, *given = signature.bind(None, *args, **kwargs).arguments.items()
-        return Claim(checker.__name__, json.loads(json.dumps(dict(given))))
-
-    return make
+    return declare

@@ -1,5 +1,7 @@
 """Whether an operator runs that the harness did not install, and that may have been renamed."""
 
+from gpu_conformance.checks.claim import Span
+from gpu_conformance.history import notes
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.kinds import DAEMON_SET, DEPLOYMENT, POD
 from gpu_conformance.kube.objects import (
@@ -13,10 +15,9 @@ from gpu_conformance.kube.objects import (
     name_of,
     namespace_of,
     seconds_of,
+    uid_of,
 )
 
-# The note with the name that the target gives the operator's Deployment.
-OPERATOR_NAME = "the operator's name"
 # A kubelet forgets a container's crashes once it has run this long.
 _BACK_OFF_RESET_SECONDS = 600
 _SHORTEST_RUN_SECONDS = 10
@@ -87,3 +88,22 @@ def _is_between_crashes(pod: Obj, now: float) -> bool:
         if is_looping and began and now - seconds_of(began) < 2 * lasted + _SHORTEST_RUN_SECONDS:
             return True
     return False
+
+
+def running_since(span: Span, until: float) -> float:
+    """Since when the operator has had a pod: with none, it cannot follow a change.
+
+    Only a run that found its operator notes the name, and release 0.2.0 did not.
+    """
+    name, since = span.before.notes.get(notes.OPERATOR_NAME), 0.0
+    if name is None:
+        return since
+    ready = {uid_of(p) for p in span.before.all(POD) if is_operators(p, name) and is_ready(p)}
+    for entry in span.entries:
+        if entry.t <= until and (pod := entry.object_of(POD.name)) and is_operators(pod, name):
+            if is_ready(pod) and not entry.data["gone"]:
+                since = since if ready else entry.t
+                ready.add(uid_of(pod))
+            else:
+                ready.discard(uid_of(pod))
+    return since if ready else until

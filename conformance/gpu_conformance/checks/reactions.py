@@ -6,24 +6,25 @@ kind before it. That is a lower bound, and no kubelet's or scheduler's time is i
 
 from dataclasses import dataclass
 
-from gpu_conformance.checks.claims.invariants import PHASE, is_write
 from gpu_conformance.checks.clock import HealthyClock
-from gpu_conformance.dialects import dialect_named
+from gpu_conformance.fleet.vendor import vendor_named
+from gpu_conformance.history import notes
+from gpu_conformance.history.audit import is_write
 from gpu_conformance.history.entries import Entry, Expectation, Header, History
+from gpu_conformance.history.world import World
 from gpu_conformance.kube.kinds import DAEMON_SET, NODE, POD
 from gpu_conformance.kube.objects import (
     Obj,
+    account_of,
     controller_of,
     is_deleting,
+    labels_of,
     name_of,
-    namespace_of,
     uid_of,
 )
 
 # No hold is shorter, whatever a target declares: even a prompt operator needs time to act.
 SHORTEST_HOLD = 0.5
-# The name of a note: the operator reached no further hold point before the deadline.
-GAVE_UP = "gave up on the holds"
 
 # An idle pass meets these too. After any other refusal, an operator rightly backs off.
 _HARMLESS_REFUSALS = (("create", 409), ("delete", 404))
@@ -58,8 +59,7 @@ class ReactionTimer:
         # Whether the spec of a policy or driver resource has changed since the operator last wrote.
         self.owes_an_answer = False
         self._header = header
-        self._dialect = dialect_named(header.dialect)
-        self._resources = (self._dialect.policy_kind.name, self._dialect.driver_kind.name)
+        self._vendor = vendor_named(header.dialect)
         self._clock = HealthyClock()
         self._objects: dict[str, Obj] = {}
         self._accounts: set[str] = set()
@@ -83,7 +83,7 @@ class ReactionTimer:
             return self._see_object(entry.data["object"], entry.data["gone"])
         if entry.type == "beat":
             self._clock.add(entry)
-        elif entry.type == "note" and entry.data["name"] == PHASE:
+        elif entry.is_note(notes.PHASE):
             self._phase = entry.data["value"]
         elif entry.type in ("action", "aid", "gap"):
             self._quiet_since, self._waited = None, 0.0
@@ -103,16 +103,13 @@ class ReactionTimer:
         earlier, reaction = self._objects.pop(uid_of(obj), None), None
         if not gone:
             self._objects[uid_of(obj)] = obj
-        is_new_spec = obj["kind"] in self._resources and (
-            not earlier or earlier.get("spec") != obj.get("spec")
-        )
+        is_new_spec = self._vendor.is_config(obj) and (earlier or {}).get("spec") != obj.get("spec")
         if is_new_spec:
             # What was there before the operator had to answer for anything is no request.
             self.owes_an_answer = self._phase == "present"
         elif obj["kind"] == POD.name and controller_of(obj).get("kind") == "ReplicaSet":
             # Any other Deployment's pod is taken for the operator's too, which only costs a timing.
-            account = obj["spec"].get("serviceAccountName")
-            self._accounts.add(f"system:serviceaccount:{namespace_of(obj)}:{account}")
+            self._accounts.add(account_of(obj))
             self._is_excused = True
         elif change := self._change(earlier, obj, gone):
             if (since := self.silent_since) is not None:
@@ -127,8 +124,8 @@ class ReactionTimer:
 
     def _change(self, earlier: Obj | None, obj: Obj, gone: bool) -> str | None:
         """What the operator did, if it matters to a verdict: a resync is no reaction."""
-        dialect, kind, owner = self._dialect, obj["kind"], controller_of(obj)
-        if kind == DAEMON_SET.name and owner.get("kind") in self._resources:
+        vendor, kind, owner = self._vendor, obj["kind"], controller_of(obj)
+        if kind == DAEMON_SET.name and vendor.is_config(owner):
             if not earlier:
                 return "create"
             if (gone or is_deleting(obj)) and not is_deleting(earlier):
@@ -136,14 +133,15 @@ class ReactionTimer:
                 present = self._objects.get(owner["uid"])
                 return "delete" if present and not is_deleting(present) else None
             return "change" if earlier["spec"] != obj["spec"] else None
-        if earlier and kind in self._resources:
+        if earlier and vendor.is_config(obj):
             is_answer = self.owes_an_answer and earlier.get("status") != obj.get("status")
-            asks = (dialect.says_ready, dialect.shows_trouble)
-            if is_answer or any(ask(earlier) != ask(obj) for ask in asks):
+            old, new = vendor.config_of(earlier), vendor.config_of(obj)
+            if is_answer or (old.ready, old.trouble) != (new.ready, new.trouble):
                 return "write the status of"
-        elif earlier and kind == NODE.name:
-            if dialect.is_unnoticed(earlier) and not dialect.is_unnoticed(obj):
+        elif earlier and kind == NODE.name and labels_of(earlier) != labels_of(obj):
+            was, now = vendor.node(World(), earlier), vendor.node(World(), obj)
+            if was.is_unnoticed and not now.is_unnoticed:
                 return "label"
-            if dialect.upgrade_state(earlier) != dialect.upgrade_state(obj):
+            if was.upgrade != now.upgrade:
                 return "advance the upgrade of"
         return None

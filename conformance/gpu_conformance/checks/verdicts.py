@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from gpu_conformance.checks.catalogue import Requirement, catalogue
-from gpu_conformance.checks.claims.invariants import INVARIANTS, missing_evidence
+from gpu_conformance.checks.invariants import INVARIANTS, missing_evidence
 from gpu_conformance.checks.judge import Judge, Judgement, Moment, Verdict
 from gpu_conformance.checks.plan import Plan, PlannedScenario
-from gpu_conformance.checks.reactions import GAVE_UP, Reaction, hold_of, slowest_reaction
-from gpu_conformance.dialects.base import Dialect
+from gpu_conformance.checks.reactions import Reaction, hold_of, slowest_reaction
 from gpu_conformance.errors import InputError
+from gpu_conformance.fleet.vendor import Vendor
+from gpu_conformance.history import notes
 from gpu_conformance.history.entries import History
 from gpu_conformance.history.files import read_history
 from gpu_conformance.kube.objects import dig
@@ -42,9 +43,9 @@ class Result:
     verdict: Verdict
     modelled: bool
     message: str
-    cases: list[Case]
+    cases: list[Case] = field(default_factory=list)
     # Scenarios that serve it but were not selected.
-    left_out: list[str]
+    left_out: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class _Judged:
     # By requirement that rests on the operator's silence, its shortest hold.
     holds: dict[str, float] = field(default_factory=dict)
     slowest: Reaction | None = None
+    # By invariant that has no case here, what it would have needed.
+    lacks: dict[str, str] = field(default_factory=dict)
 
     def given(self, slowest: Reaction | None) -> Iterator[Case]:
         """An operator that can take longer than a hold may have been about to do wrong."""
@@ -89,7 +92,12 @@ def judge_evidence(
     for each in judged:
         for case in each.given(slowest):
             cases[case.requirement].append(case)
-    return [_fold(known[id_], cases[id_], plan) for id_ in known if id_ in cases]
+    lacks = {id_: lack for each in judged for id_, lack in each.lacks.items()}
+    return [
+        _fold(each, cases[id_], plan) if id_ in cases else Result(each, "skip", False, lacks[id_])
+        for id_, each in known.items()
+        if id_ in cases or id_ in lacks
+    ]
 
 
 def judge_scenario(
@@ -111,8 +119,8 @@ def _judge_history(
         if hold := hold_of(expectation):
             holds[id_] = min(hold, holds.get(id_, hold))
     unheld = _unheld(history, [each for id_ in scenario.requirements for each in judgements[id_]])
-    stand_ins = _stood_in_for(history, judge.dialect)
-    cases = []
+    stand_ins = _stood_in_for(history, judge.vendor)
+    cases, lacks = [], {}
     exposed = [id_ for id_ in INVARIANTS if id_ in known and judgements.get(id_)]
     for id_ in dict.fromkeys([*scenario.requirements, *exposed]):
         found = judgements[id_]
@@ -122,6 +130,9 @@ def _judge_history(
         # An invariant is judged on however much was played.
         if id_ in scenario.requirements:
             found = _given_its_ending(found, history, _skipped(history).get(id_)) + unheld
+        elif all(each.no_subject for each in found):
+            lacks[id_] = found[0].no_subject
+            continue
         verdict = worst(each.verdict for each in found)
         telling = [each for each in found if each.verdict == verdict]
         message = "\n".join(
@@ -132,7 +143,7 @@ def _judge_history(
         cases.append(
             Case(id_, scenario.name, verdict, modelled, message, events, len(judgements[id_]))
         )
-    return _Judged(cases, holds, slowest_reaction(history))
+    return _Judged(cases, holds, slowest_reaction(history), lacks)
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -180,7 +191,7 @@ def _given_its_ending(
 
 def _unheld(history: History, found: list[Judgement]) -> list[Judgement]:
     """A rollout that really stalled fails something. Otherwise it ran on past its hold points."""
-    stalls = _notes(history, GAVE_UP)
+    stalls = _notes(history, notes.GAVE_UP)
     if not stalls or any(each.verdict == "fail" for each in found):
         return []
     advice = "raise `timing.deadline_seconds` in the target file, or give --timeout-scale"
@@ -188,22 +199,22 @@ def _unheld(history: History, found: list[Judgement]) -> list[Judgement]:
 
 
 def _notes(history: History, name: str) -> list[Any]:
-    return [note.data["value"] for note in history.of_type("note") if note.data["name"] == name]
+    return [note.data["value"] for note in history.notes(name)]
 
 
 def _skipped(history: History) -> dict[str, str]:
     """Requirements that the scenario found nothing to apply to, each with the reason."""
-    return dict([{}, *_notes(history, "skipped")][-1])
+    return dict([{}, *_notes(history, notes.SKIPPED)][-1])
 
 
-def _stood_in_for(history: History, dialect: Dialect) -> set[str]:
+def _stood_in_for(history: History, vendor: Vendor) -> set[str]:
     """The operands whose main container was not the real program."""
     components = {name for names in _notes(history, "stand-ins") for name in names}
     for entry in history.of_type("object"):
         obj = entry.data["object"]
         statuses = dig(obj, "status", "containerStatuses")
         if statuses and statuses[0].get("containerID", "").startswith(_STAND_INS):
-            components.add(dialect.component_of(obj) or "")
+            components.add(vendor.operand(obj) or "")
     return components
 
 

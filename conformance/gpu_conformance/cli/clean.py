@@ -4,7 +4,7 @@ from gpu_conformance.cluster import scratch
 from gpu_conformance.cluster.existing.journal import Journal
 from gpu_conformance.cluster.existing.kubeconfig import connect
 from gpu_conformance.cluster.existing.leftovers import Leftovers
-from gpu_conformance.cluster.existing.tenancy import Tenancy
+from gpu_conformance.cluster.existing.run_lock import RunLock
 from gpu_conformance.cluster.existing.undo import Undo
 from gpu_conformance.cluster.kind import records
 from gpu_conformance.kube.api import Api
@@ -49,14 +49,14 @@ def clean(
 
 
 async def _clean_cluster(api: Api, leftovers: Leftovers) -> None:
-    tenancy = Tenancy(api)
+    lock = RunLock(api)
     _tell("looking for a run's Lease; if there is one, it takes 16 s to see that it is dead")
-    if not await tenancy.take_over():
+    if not await lock.take_over():
         _tell("no run has left anything on this cluster")
         return
     if journal := await Journal.find(api):
-        await Undo(api, journal, tenancy.run, leftovers).run(lasting_too=True)
-    await tenancy.move_out(leftovers)
+        await Undo(api, journal, lock.run, leftovers).run(lasting_too=True)
+    await lock.release(leftovers)
 
 
 def _tell(text: str) -> None:

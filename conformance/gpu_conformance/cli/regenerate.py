@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from gpu_conformance.checks.catalogue import catalogue
-from gpu_conformance.checks.claims.invariants import INVARIANTS
+from gpu_conformance.checks.invariants import INVARIANTS
 from gpu_conformance.checks.plan import PlannedScenario
 from gpu_conformance.cli import catalogue as catalogue_page
 from gpu_conformance.cli.run import play
@@ -25,7 +25,7 @@ from gpu_conformance.errors import HarnessError
 from gpu_conformance.history.files import read_history
 from gpu_conformance.paths import bundled
 from gpu_conformance.plugin.fixture_names import CLUSTER, INSTALLATION
-from gpu_conformance.plugin.selection import SCENARIO
+from gpu_conformance.plugin.markers import SCENARIO
 from gpu_conformance.report.certification import grades
 from gpu_conformance.report.certification.release import (
     FOLDER,

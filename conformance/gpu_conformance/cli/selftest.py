@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from gpu_conformance.checks.catalogue import catalogue
+from gpu_conformance.checks.invariants import INVARIANTS
 from gpu_conformance.errors import InputError
 from gpu_conformance.report.folder import fresh
 from gpu_conformance.target.defects import DefectsFile, choose_defects, load_defects
@@ -49,6 +50,8 @@ class Trial:
     def surprises(self, verdicts: dict[str, str]) -> Iterator[str]:
         for id_ in sorted(self.breaks | verdicts.keys()):
             right = ["inconclusive", "skip"] if self.may_block(id_) else ["pass"]
+            # An invariant is skipped in a run that has nothing for it to examine.
+            right += ["skip"] if id_ in INVARIANTS else []
             right = ["fail"] if id_ in self.breaks else right
             if (verdict := verdicts.get(id_, "not judged")) not in right:
                 yield f"{id_} is {verdict}, not {right[0]}"

@@ -4,9 +4,10 @@ from contextlib import suppress
 
 import pytest
 
+from gpu_conformance.errors import Blocked
 from gpu_conformance.plugin.pause import await_interrupt, kubeconfig_line
 from gpu_conformance.report.text import printable
-from gpu_conformance.scenario.scene import Blocked, Scene
+from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.suite import Operator, Requirement, requirements
 from gpu_conformance.tools import program
 
@@ -14,7 +15,7 @@ _UP = Requirement("UP", "up", "MUST", "The operator is installed.", "`up` was as
 
 
 @requirements(_UP)
-def test_up(scene: Scene, operator: Operator) -> None:
+def test_up(context: ScenarioContext, operator: Operator) -> None:
     print("installing the operator", flush=True)
     try:
         operator.install()
@@ -23,7 +24,7 @@ def test_up(scene: Scene, operator: Operator) -> None:
     except Blocked as blocked:
         # All the more reason to look around.
         state = f"is not ready: {printable(str(blocked))}"
-    print(f"the operator {state}", kubeconfig_line(scene), sep="\n")
+    print(f"the operator {state}", kubeconfig_line(context), sep="\n")
     print(f"kubectl is {program('kubectl')}. Ctrl-C removes the cluster.", flush=True)
     with suppress(KeyboardInterrupt):
         await_interrupt()

@@ -1,12 +1,13 @@
 """What a scenario may ask of any cluster."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from gpu_conformance.cluster.baseline import Baseline
 from gpu_conformance.cluster.canary import Canary
 from gpu_conformance.cluster.meter import Meter
+from gpu_conformance.history.scope import Scope
 from gpu_conformance.kube.blocking import Client
 from gpu_conformance.kube.objects import Obj
 from gpu_conformance.node.machine import MachineState
@@ -32,12 +33,28 @@ class Backend(ABC):
     nodes = 0
     # For pods of the harness's own that only have to run.
     idle_image = "gpu-conformance/idle"
+    idle_command: Sequence[str] = ()
+    # Whether resourceVersions order events across kinds, as they do on a single etcd.
+    is_ordered = True
+    # The cluster has an operator of its own, which scenarios judge and do not install.
+    has_operator = False
+    # A scenario has waited in vain for that operator to run.
+    operator_is_overdue = False
+    # The GPU nodes that it has of its own for scenarios. None if each scenario brings its nodes.
+    own_nodes: Sequence[str] | None = None
+    # This machine with its real GPUs, for scenarios that only look.
+    workstation: MachineState | None = None
+    probe_namespace = "default"
+    # By capability, the option that would bring it.
+    options: Mapping[str, str] = {}
 
     # Set by `start`.
     client: Client
     kubeconfig: Path
     canary: Canary
     baseline: Baseline
+    # What may be recorded; None for everything.
+    scope: Scope | None = None
     audit_log: Path | None = None
     # The containers' output as it is written, in the form of `sim.logs`.
     live_log: Path | None = None
@@ -70,6 +87,10 @@ class Backend(ABC):
     @abstractmethod
     def take_logs(self) -> str:
         """The containers' output since the last call, in the form of `sim.logs`."""
+
+    def idle_container(self, name: str) -> Obj:
+        command = {"command": list(self.idle_command)} if self.idle_command else {}
+        return {"name": name, "image": self.idle_image, **command}
 
     def facts(self) -> dict[str, str]:
         """What a reader of the report should know of this cluster, such as a patch it applies."""

@@ -34,7 +34,7 @@ class Canary:
             labelSelector="app=canary",
         )
 
-    async def hatch(self, node: str, image: str, seconds: float, **pod_settings: object) -> None:
+    async def start(self, node: str, image: str, seconds: float, **pod_settings: object) -> None:
         self._following = asyncio.create_task(self._pods.run())
         pod_spec = {
             "nodeSelector": {"kubernetes.io/hostname": node},

@@ -32,7 +32,7 @@ from gpu_conformance.tools.cgroups import memory_limit
 from gpu_conformance.tools.children import Child
 
 _SYSTEM = MachineState(SYSTEM_NODE, "ubuntu", "24.04", "6.8.0-60-generic")
-_PROBE = Rule(mode="model", pod_labels=PROBE_LABELS, entry="gpu_conformance.sim.models.probe:run")
+_PROBE = Rule(mode="model", pod_labels=PROBE_LABELS, entry="gpu_conformance.sim.probe_model:run")
 # Beyond so many nodes, leases are renewed less often, or they would take a core by themselves.
 _NODES_AT_USUAL_LEASE = 100
 # The canary queues behind the operands' pods, of which a large cluster has thousands.
@@ -99,7 +99,7 @@ class Embedded(base.Backend):
         self.add_node(_SYSTEM)
         patience = REQUEST_SECONDS * max(1, self.nodes / _NODES_AT_USUAL_PATIENCE)
         self.canary = Canary(api, self.check_alive, patience)
-        run(self.canary.hatch(SYSTEM_NODE, self.idle_image, setup.START_SECONDS))
+        run(self.canary.start(SYSTEM_NODE, self.idle_image, setup.START_SECONDS))
         self.baseline = Baseline(api)
         run(self.baseline.take())
 

@@ -51,7 +51,7 @@ async def install_crds(api: Api, crds: Sequence[Obj], check_alive: Callable[[], 
 
 async def await_served(api: Api, crds: Sequence[Obj], check_alive: Callable[[], None]) -> None:
     async def are_served() -> bool:
-        served = {f"{kind.plural}.{kind.group}" for kind in await discover(api)}
+        served = {kind.crd_name for kind in await discover(api)}
         return served >= {name_of(crd) for crd in crds}
 
     await poll("the CRDs to be served", are_served, check_alive)

@@ -3,20 +3,32 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from gpu_conformance.history.entries import Entry
 from gpu_conformance.kube import fast_json
 from gpu_conformance.kube.objects import Obj, dig
 from gpu_conformance.node.surroundings import IDLE_USER_AGENT
 
 _READS = ("get", "list", "watch")
 
-# Controllers and kind's storage run under these accounts; the operator never does.
-_CLUSTERS_OWN = [f"system:serviceaccounts:{each}" for each in ("kube-system", "local-path-storage")]
+DENIED = 403
+# Writes that keep nothing, or that go on for ever by design.
+_ROUTINE = ("leases", "events", "tokenreviews", "subjectaccessreviews", "selfsubjectaccessreviews")
+# The cluster's own programs are told by user agent, as the operator may run in kube-system too.
+_NEVER_THE_OPERATORS = (
+    *(
+        "kube-controller-manager/",
+        "kube-proxy/",
+        "coredns/",
+        "kindnetd/",
+        "local-path-provisioner/",
+    ),
+    IDLE_USER_AGENT,
+)
 AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
     "omitStages": ["RequestReceived", "ResponseStarted"],
     "rules": [
-        {"level": "None", "userGroups": _CLUSTERS_OWN},
         {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},
         {"level": "None"},
     ],
@@ -47,7 +59,8 @@ class AuditTail:
 
 def _summary(event: Obj) -> Obj | None:
     code = dig(event, "responseStatus", "code", default=0)
-    if (event["verb"] in _READS and code != 403) or event.get("userAgent") == IDLE_USER_AGENT:
+    is_others = event.get("userAgent", "").startswith(_NEVER_THE_OPERATORS)
+    if is_others or (event["verb"] in _READS and code != DENIED):
         return None
     target = event.get("objectRef") or {"resource": event["requestURI"].partition("?")[0]}
     resource = "/".join(filter(None, (target.get("resource"), target.get("subresource"))))
@@ -65,3 +78,14 @@ def _summary(event: Obj) -> Obj | None:
         "name": target.get("name", ""),
         "code": code,
     }
+
+
+def is_write(entry: Entry) -> bool:
+    """Also one that failed or changed nothing, since the API server still had to handle it."""
+    is_request = entry.type == "audit" and entry.data["code"] != DENIED
+    return is_request and entry.data["resource"] not in _ROUTINE
+
+
+def describe_request(audit: Obj) -> str:
+    where = f" in {audit['namespace']}" if audit["namespace"] else ""
+    return f"{audit['user']} to {audit['verb']} {audit['resource']}{where}"

@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from gpu_conformance.history.actions import Action, action_in
 from gpu_conformance.kube.objects import Obj
 
-SCHEMA = 1
+SCHEMA = 2
 
 EntryType = Literal[
     "object",  # a watch event: object, gone
-    "action",  # what the scenario did: text
+    "action",  # what the scenario did: an Action
+    "preparation",  # an Action that the operator cannot notice, such as a wait
     "aid",  # what the harness did to help things along: text
     "audit",  # a write or a denied request of a ServiceAccount
     "note",  # an observation that is no watch event: name, value
@@ -32,10 +34,19 @@ class Entry:
     type: EntryType
     data: Obj
 
+    def object_of(self, *kinds: str) -> Obj | None:
+        """The object of a watch event, if it is of one of these kinds."""
+        is_it = self.type == "object" and self.data["object"]["kind"] in kinds
+        return self.data["object"] if is_it else None
+
+    def is_note(self, name: str) -> bool:
+        return self.type == "note" and self.data["name"] == name
+
 
 @dataclass(frozen=True)
 class Header:
     scenario: str
+    # The vendor's name.
     dialect: str
     # Seconds since the epoch.
     began: float
@@ -74,6 +85,12 @@ class History:
 
     def of_type(self, entry_type: EntryType) -> list[Entry]:
         return [entry for entry in self.entries if entry.type == entry_type]
+
+    def actions(self) -> list[Action]:
+        return [action_in(e.data) for e in self.entries if e.type in ("action", "preparation")]
+
+    def notes(self, name: str) -> list[Entry]:
+        return [entry for entry in self.entries if entry.is_note(name)]
 
     def expectations(self) -> list[Expectation]:
         return [Expectation(**entry.data) for entry in self.of_type("expect")]

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import SCHEMA, Entry, Header, History
+from gpu_conformance.history.migration import migrated
 from gpu_conformance.history.sharing import Sharing
 from gpu_conformance.kube import fast_json
 
@@ -30,7 +31,7 @@ def read_history(path: Path) -> History:
             fields = json.loads(lines.readline())
             if fields["schema"] > SCHEMA:
                 raise InputError(f"{path}: format {fields['schema']} needs a newer harness")
-            history = History(Header(**fields))
+            history = History(Header(**fields | {"schema": SCHEMA}))
             for number, line in enumerate(lines, start=2):
                 if not line.endswith(b"\n"):
                     break
@@ -40,6 +41,8 @@ def read_history(path: Path) -> History:
                 if entry.type == "object":
                     sharing.slim(entry.data["object"])
                 history.entries.append(entry)
+        if fields["schema"] == 1:
+            history.entries = list(migrated(history.entries))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:

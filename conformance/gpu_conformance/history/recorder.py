@@ -110,6 +110,9 @@ class Recorder:
         with self._changed:
             return self._append(entry_type, self._newest, data, at_once=True)
 
+    def note(self, name: str, value: object) -> Entry:
+        return self.add("note", name=name, value=value)
+
     def world(self) -> World:
         with self._changed:
             return self._world.copy()

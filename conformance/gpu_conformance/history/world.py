@@ -5,16 +5,17 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Any, TypeVar, cast
 
+from gpu_conformance.history import notes
+from gpu_conformance.history.audit import DENIED, describe_request
 from gpu_conformance.history.by_node import ByNode
 from gpu_conformance.history.entries import Entry
 from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD, Kind
-from gpu_conformance.kube.objects import Obj, key_of, name_of
+from gpu_conformance.kube.objects import Obj, key_of, labels_of, name_of
 from gpu_conformance.node.machine import MachineState, machine_reference
 
 T = TypeVar("T")
 S = TypeVar("S")
 
-_DENIED = 403
 _ABSENT = object()
 
 
@@ -26,13 +27,27 @@ class World:
         self.denials: dict[str, Entry] = {}
         self._by_node: ByNode | None = None
 
+    @classmethod
+    def of(cls, objects: Iterable[Obj]) -> "World":
+        world = cls()
+        for obj in objects:
+            world._put(obj["kind"], key_of(obj), obj)
+        return world
+
+    @classmethod
+    def after(cls, entries: Iterable[Entry], before: "World | None" = None) -> "World":
+        world = before.copy() if before else cls()
+        for entry in entries:
+            world.apply(entry)
+        return world
+
     def apply(self, entry: Entry) -> None:
         if entry.type == "object":
             obj = entry.data["object"]
             self._put(obj["kind"], key_of(obj), None if entry.data["gone"] else obj)
         elif entry.type == "note":
             self._store(self.notes, entry.data["name"], entry.data["value"])
-        elif entry.type == "audit" and entry.data["code"] == _DENIED:
+        elif entry.type == "audit" and entry.data["code"] == DENIED:
             self.denials.setdefault(describe_request(entry.data), entry)
 
     def undoing(self, entry: Entry) -> Callable[[], object]:
@@ -42,7 +57,7 @@ class World:
             return partial(self._put, kind, key, self._objects[kind].get(key))
         if entry.type == "note":
             return self._restorer(self.notes, entry.data["name"])
-        if entry.type == "audit" and entry.data["code"] == _DENIED:
+        if entry.type == "audit" and entry.data["code"] == DENIED:
             return self._restorer(self.denials, describe_request(entry.data))
         return lambda: None
 
@@ -71,17 +86,15 @@ class World:
         twin.notes, twin.denials = dict(self.notes), dict(self.denials)
         return twin
 
-    def without_nodes(self, names: Iterable[str]) -> "World":
-        twin = self.copy()
-        for name in names:
-            twin._objects[NODE.name].pop(("", name), None)
-        return twin
-
     def all(self, kind: Kind) -> list[Obj]:
         return list(self._objects[kind.name].values())
 
     def get(self, kind: Kind, name: str, namespace: str = "") -> Obj | None:
         return self._objects[kind.name].get((namespace, name))
+
+    def latest(self, obj: Obj) -> Obj | None:
+        """What now has this object's kind and name."""
+        return self._objects[obj["kind"]].get(key_of(obj))
 
     def nodes(self) -> dict[str, Obj]:
         return {name_of(node): node for node in self.all(NODE)}
@@ -120,21 +133,20 @@ class World:
         return self._by_node
 
     def machine(self, node: str) -> MachineState | None:
-        """The hardware behind a node: its record, or a scenario's note of a borrowed node's."""
+        """The hardware behind a node: its record, or a note of it on an existing cluster."""
         record = self._objects[CONFIG_MAP.name].get(key_of(machine_reference(node)))
-        record = record or self.notes.get(machine_note(node))
+        record = record or self.notes.get(notes.machine(node))
         return _machine(tuple(record["data"].items())) if record else None
+
+    def users_labels(self, node: Obj) -> Mapping[str, str]:
+        """Those of its labels that a scenario gave it, or all if no scenario brought the node.
+
+        Otherwise an operator could excuse itself by labelling a node as opted out.
+        """
+        labels, given = labels_of(node), self.notes.get(notes.users_labels(name_of(node)))
+        return labels if given is None else {k: v for k, v in labels.items() if given.get(k) == v}
 
 
 @lru_cache(maxsize=8192)
 def _machine(data: tuple[tuple[str, str], ...]) -> MachineState:
     return MachineState.from_config_map({"data": dict(data)})
-
-
-def machine_note(node: str) -> str:
-    return f"machine {node}"
-
-
-def describe_request(audit: Obj) -> str:
-    where = f" in {audit['namespace']}" if audit["namespace"] else ""
-    return f"{audit['user']} to {audit['verb']} {audit['resource']}{where}"

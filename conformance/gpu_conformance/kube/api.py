@@ -54,10 +54,6 @@ class Api:
             headers={"User-Agent": user_agent} if user_agent else None,
         )
 
-    def acting_as(self, token: str) -> "Api":
-        """Another identity over the same sockets."""
-        return self.through(self.connection.with_token(token))
-
     def through(self, connection: Connection) -> "Api":
         return Api(connection, self._session, self._guard, self._turns)
 

@@ -40,9 +40,6 @@ class Connection:
         token = self.token()
         return Access({"Authorization": f"Bearer {token.strip()}"} if token else {})
 
-    def with_token(self, token: str) -> "Connection":
-        return Connection(self.server, self.ca_file, lambda: token)
-
     def tls(self) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=self.ca_file)
 

@@ -64,6 +64,26 @@ def is_pod_of(pod: Obj, deployment: str) -> bool:
     return is_replica and owner["name"].rpartition("-")[0] == deployment
 
 
+def pod_spec_of(workload: Obj) -> Obj:
+    """Of a pod, or of the pods that an object such as a DaemonSet makes."""
+    spec: Obj = dig(workload, "spec", "template", "spec") or workload["spec"]
+    return spec
+
+
+def image_of(workload: Obj) -> str:
+    return str(pod_spec_of(workload)["containers"][0]["image"])
+
+
+def account_of(workload: Obj) -> str:
+    """The user as whom its pods make their requests."""
+    name = pod_spec_of(workload).get("serviceAccountName") or "default"
+    return f"system:serviceaccount:{namespace_of(workload)}:{name}"
+
+
+def taints_of(node: Obj) -> list[Obj]:
+    return list(dig(node, "spec", "taints", default=()))
+
+
 def has_container(pod_spec: Obj, name: str) -> bool:
     return any(each.get("name") == name for each in pod_spec["containers"])
 
@@ -84,6 +104,15 @@ def is_ready(obj: Obj) -> bool:
 
 def is_finished(pod: Obj) -> bool:
     return dig(pod, "status", "phase") in ("Succeeded", "Failed")
+
+
+def pod_stage(pod: Obj) -> str:
+    if is_deleting(pod):
+        return "ending"
+    if condition(pod, "Ready") == "True":
+        return "ready"
+    phase = str(dig(pod, "status", "phase", default="Pending")).lower()
+    return "running but not ready" if phase == "running" else phase
 
 
 def is_cordoned(node: Obj) -> bool:
@@ -135,11 +164,3 @@ def merged(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> Obj:
             both_mappings = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
             result[key] = merged(result[key], value) if both_mappings else value
     return result
-
-
-def whole_quantity(quantity: str) -> int:
-    """An amount of an extended resource. The API server writes 2000 as `2k`."""
-    number = quantity.rstrip("kKMGi")
-    unit = quantity[len(number) :]
-    power = " kMG".index(unit[:1].replace("K", "k") or " ")
-    return int(float(number) * (1024 if unit.endswith("i") else 1000) ** power)

@@ -12,9 +12,9 @@ from gpu_conformance.plugin import backends, family_fixtures, fixtures, options,
 from gpu_conformance.plugin.controller import Controller
 from gpu_conformance.plugin.interrupts import Interrupts
 from gpu_conformance.plugin.pause import Pause
-from gpu_conformance.plugin.player import Player
-from gpu_conformance.plugin.remote import Courier, Reception
+from gpu_conformance.plugin.remote import EvidenceReceiver, EvidenceSender
 from gpu_conformance.plugin.run import Run
+from gpu_conformance.plugin.scenarios import ScenarioPlugin
 from gpu_conformance.plugin.selection import Selection
 from gpu_conformance.tools.memory import collect_garbage_rarely
 
@@ -59,13 +59,13 @@ def pytest_configure(config: pytest.Config) -> None:
     plugins: list[object] = [Selection(run)]
     only_lists = config.option.collectonly or config.option.setupplan
     if not only_lists:
-        plugins.append(Player(run))
+        plugins.append(ScenarioPlugin(run))
     plugins += [fixtures, family_fixtures]
     if not only_lists:
         plugins += [Pause(run)] if config.option.pause_on_failure else []
         plugins.append(Interrupts(config))
-        plugins += [] if run.worker_input else [Controller(run), Reception(run)]
-        plugins += [Courier(run)] if run.is_remote else []
+        plugins += [] if run.worker_input else [Controller(run), EvidenceReceiver(run)]
+        plugins += [EvidenceSender(run)] if run.is_remote else []
     for plugin in plugins:
         config.pluginmanager.register(plugin)
 

@@ -8,9 +8,9 @@ import pytest
 
 from gpu_conformance.checks.plan import Plan
 from gpu_conformance.plugin import options
-from gpu_conformance.plugin.player import IS_SCENARIO, IS_VERDICT, LOSS
 from gpu_conformance.plugin.progress import Progress
 from gpu_conformance.plugin.run import PLAN_CHANNEL_INPUT, REPORT_DIR_INPUT, SALT_INPUT, Run
+from gpu_conformance.plugin.scenarios import IS_SCENARIO, IS_VERDICT, LOSS
 from gpu_conformance.plugin.usage import as_usage_error
 from gpu_conformance.report import folder, terminal
 from gpu_conformance.report.facts import RunFacts

@@ -1,19 +1,24 @@
 """Fixtures for the bundled suites alone. They are no part of the public surface."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
+
 import pytest
 
+from gpu_conformance.history.actions import Action
+from gpu_conformance.scenario import replay as replaying
 from gpu_conformance.scenario.cluster import Cluster
-from gpu_conformance.scenario.mishaps import Mishaps
+from gpu_conformance.scenario.context import ScenarioContext
+from gpu_conformance.scenario.faults import Faults
+from gpu_conformance.scenario.foreign_objects import ForeignObjects
 from gpu_conformance.scenario.release import Release
-from gpu_conformance.scenario.scene import Scene
-from gpu_conformance.scenario.strangers import Strangers
 from gpu_conformance.scenario.sweeps import Sweeps
 
 
 @pytest.fixture
-def scene(_gpu_conformance_scene: Scene) -> Scene:
+def context(_gpu_conformance_context: ScenarioContext) -> ScenarioContext:
     """The scenario's cluster, target and recorder."""
-    return _gpu_conformance_scene
+    return _gpu_conformance_context
 
 
 @pytest.fixture
@@ -23,18 +28,28 @@ def helm_release(_gpu_conformance_release: Release) -> Release:
 
 
 @pytest.fixture
-def mishap(_gpu_conformance_scene: Scene, _gpu_conformance_cluster: Cluster) -> Mishaps:
-    """What befalls a cluster, or is done to it by hand."""
-    return Mishaps(_gpu_conformance_scene)
+def faults(_gpu_conformance_context: ScenarioContext, _gpu_conformance_cluster: Cluster) -> Faults:
+    """What goes wrong in a cluster, or is done to it by hand."""
+    return Faults(_gpu_conformance_context)
 
 
 @pytest.fixture
-def strangers(_gpu_conformance_scene: Scene, _gpu_conformance_cluster: Cluster) -> Strangers:
+def foreign_objects(
+    _gpu_conformance_context: ScenarioContext, _gpu_conformance_cluster: Cluster
+) -> ForeignObjects:
     """Objects that someone else made."""
-    return Strangers(_gpu_conformance_scene)
+    return ForeignObjects(_gpu_conformance_context)
 
 
 @pytest.fixture
-def sweep(_gpu_conformance_scene: Scene, _gpu_conformance_release: Release) -> Sweeps:
-    """Tables of cases, each played in one scenario."""
-    return Sweeps(_gpu_conformance_scene, _gpu_conformance_release)
+def sweep(_gpu_conformance_release: Release) -> Sweeps:
+    """SettingTables of cases, each played in one scenario."""
+    return Sweeps(_gpu_conformance_release)
+
+
+@pytest.fixture
+def replay(
+    request: pytest.FixtureRequest, _gpu_conformance_release: Release
+) -> Callable[[Iterable[Action]], None]:
+    """Plays a list of actions."""
+    return partial(replaying.replay, _gpu_conformance_release.context, request.getfixturevalue)

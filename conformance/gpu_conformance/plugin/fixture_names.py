@@ -9,7 +9,7 @@ from gpu_conformance.errors import InputError
 from gpu_conformance.paths import bundled
 
 # The fixture under all others. Among themselves, they use only names of this form.
-SCENE = "_gpu_conformance_scene"
+CONTEXT = "_gpu_conformance_context"
 CLUSTER = "_gpu_conformance_cluster"
 INSTALLATION = "_gpu_conformance_installation"
 _PUBLIC = ("cluster", "operator", "chart", "expect")

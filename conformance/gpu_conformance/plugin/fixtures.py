@@ -6,23 +6,22 @@ from pathlib import Path
 import pytest
 
 from gpu_conformance.cluster import base
-from gpu_conformance.cluster.existing.backend import Existing
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.node.machine import MachineState
 from gpu_conformance.node.probe import PROBES
 from gpu_conformance.paths import bundled
 from gpu_conformance.plugin.backends.existing import OWN_OPTIONS
 from gpu_conformance.plugin.fixture_names import CLUSTER, INSTALLATION
-from gpu_conformance.plugin.player import PERFORMANCE, STAGE
-from gpu_conformance.plugin.selection import SCENARIO
-from gpu_conformance.scenario.borrowed import BorrowedCluster
+from gpu_conformance.plugin.markers import SCENARIO
+from gpu_conformance.plugin.scenarios import SCENARIO_RUN, WORKER_CLUSTER
 from gpu_conformance.scenario.chart import Chart
 from gpu_conformance.scenario.cluster import Cluster
+from gpu_conformance.scenario.context import ScenarioContext
+from gpu_conformance.scenario.existing_nodes import ExistingNodes
 from gpu_conformance.scenario.expect import Expect
 from gpu_conformance.scenario.installation import Installation
 from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.release import Release
-from gpu_conformance.scenario.scene import Scene
 
 # Scenarios that only repeat, on someone else's cluster, what the other suites show better.
 _FOR_EXISTING = bundled("suites", "existing")
@@ -42,7 +41,7 @@ def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool 
     return is_foreign or collection_path == _FOR_WATCH or None
 
 
-# Inside the player's, which puts a skip on record.
+# Inside that of `plugin.scenarios`, which puts a skip on record.
 @pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_runtest_setup")
 def pytest_skip_in_setup() -> Generator[None]:
     return (yield from _skip_if_unavailable())
@@ -61,7 +60,7 @@ def _skip_if_unavailable() -> Generator[None]:
 
 
 @pytest.fixture
-def _gpu_conformance_scene(request: pytest.FixtureRequest) -> Scene:
+def _gpu_conformance_context(request: pytest.FixtureRequest) -> ScenarioContext:
     stash = request.node.stash
     scenario = stash[SCENARIO]
     needs = set(scenario.needs)
@@ -70,38 +69,40 @@ def _gpu_conformance_scene(request: pytest.FixtureRequest) -> Scene:
         # It skips a feature's requirements one by one.
         needs -= {each.feature for each in scenario.requirements.values()} - {PROBES}
     elif scenario.topology:
-        needs.add(base.INSTALL if isinstance(stash[STAGE].backend, Existing) else base.FAKE_GPUS)
-    if lack := stash[STAGE].lacks(needs):
+        needs.add(
+            base.FAKE_GPUS if stash[WORKER_CLUSTER].backend.own_nodes is None else base.INSTALL
+        )
+    if lack := stash[WORKER_CLUSTER].lacks(needs):
         pytest.skip(lack)
     from_older = "operator-upgrade" in needs and "helm_release" in asked
-    begun: Scene = stash[PERFORMANCE].begin(from_older)
+    begun: ScenarioContext = stash[SCENARIO_RUN].begin(from_older)
     return begun
 
 
 @pytest.fixture
 def _gpu_conformance_cluster(
-    request: pytest.FixtureRequest, _gpu_conformance_scene: Scene
+    request: pytest.FixtureRequest, _gpu_conformance_context: ScenarioContext
 ) -> Cluster:
-    scene = _gpu_conformance_scene
-    if isinstance(scene.backend, Existing):
+    context = _gpu_conformance_context
+    if context.backend.own_nodes is not None:
         needs_mig = "mig" in request.node.stash[SCENARIO].needs
-        return BorrowedCluster(scene, scene.backend, _machines(request), needs_mig)
-    return Cluster(scene, _machines(request))
+        return ExistingNodes(context, _machines(request), needs_mig)
+    return Cluster(context, _machines(request))
 
 
 @pytest.fixture
 def _gpu_conformance_installation(
-    request: pytest.FixtureRequest, _gpu_conformance_scene: Scene
+    request: pytest.FixtureRequest, _gpu_conformance_context: ScenarioContext
 ) -> Installation:
     served = request.node.stash[SCENARIO].requirements
-    return Installation(_gpu_conformance_scene, _machines(request), served)
+    return Installation(_gpu_conformance_context, _machines(request), served)
 
 
 @pytest.fixture
 def _gpu_conformance_release(
-    _gpu_conformance_scene: Scene, _gpu_conformance_cluster: Cluster
+    _gpu_conformance_context: ScenarioContext, _gpu_conformance_cluster: Cluster
 ) -> Release:
-    return Release(_gpu_conformance_scene)
+    return Release(_gpu_conformance_context)
 
 
 @pytest.fixture
@@ -117,24 +118,24 @@ def installation(_gpu_conformance_installation: Installation) -> Installation:
 
 
 @pytest.fixture
-def operator(_gpu_conformance_scene: Scene, _gpu_conformance_release: Release) -> Operator:
+def operator(_gpu_conformance_release: Release) -> Operator:
     """The operator under test, not yet installed."""
-    return Operator(_gpu_conformance_scene, _gpu_conformance_release)
+    return Operator(_gpu_conformance_release)
 
 
 @pytest.fixture
-def chart(_gpu_conformance_scene: Scene, _gpu_conformance_cluster: Cluster) -> Chart:
+def chart(_gpu_conformance_context: ScenarioContext, _gpu_conformance_cluster: Cluster) -> Chart:
     """The target's chart."""
-    scene = _gpu_conformance_scene
-    if isinstance(scene.backend, Existing) and not scene.backend.survey.installs:
+    context = _gpu_conformance_context
+    if context.backend.has_operator:
         raise Unavailable("needs the chart, but this run did not install the operator")
-    return Chart(scene)
+    return Chart(context)
 
 
 @pytest.fixture
-def expect(request: pytest.FixtureRequest, _gpu_conformance_scene: Scene) -> Expect:
+def expect(request: pytest.FixtureRequest, _gpu_conformance_context: ScenarioContext) -> Expect:
     """What must be true, under which requirement."""
-    return Expect(_gpu_conformance_scene, request.node.stash[SCENARIO].requirements)
+    return Expect(_gpu_conformance_context, request.node.stash[SCENARIO].requirements)
 
 
 def _machines(request: pytest.FixtureRequest) -> list[MachineState]:

@@ -9,16 +9,17 @@ from typing import Any
 
 import pytest
 
-from gpu_conformance.checks.claim import STATE_CHECKERS
+from gpu_conformance.checks.claim import CHECKERS
 from gpu_conformance.checks.judge import Judge
+from gpu_conformance.errors import Blocked
 from gpu_conformance.history.entries import Expectation
 from gpu_conformance.plugin.run import Run
 from gpu_conformance.report.text import printable
-from gpu_conformance.scenario.scene import Blocked, Scene
+from gpu_conformance.scenario.context import ScenarioContext
 
 
-def kubeconfig_line(scene: Scene) -> str:
-    return f"export KUBECONFIG={shlex.quote(str(scene.backend.kubeconfig))}"
+def kubeconfig_line(context: ScenarioContext) -> str:
+    return f"export KUBECONFIG={shlex.quote(str(context.backend.kubeconfig))}"
 
 
 def await_interrupt() -> None:
@@ -31,18 +32,18 @@ class Pause:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._scene: Scene | None = None
+        self._context: ScenarioContext | None = None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self) -> Generator[None, Any, Any]:
         made = yield
-        if isinstance(made, Scene):
-            self._scene, made.after_step = made, self._after_step
+        if isinstance(made, ScenarioContext):
+            self._context, made.after_step = made, self._after_step
         return made
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self) -> Generator[None]:
-        self._scene = None
+        self._context = None
         return (yield from self._pause_if_blocked())
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -57,12 +58,14 @@ class Pause:
             raise
 
     def _after_step(self, standing: Sequence[Expectation]) -> None:
-        if self._scene is None:
+        if self._context is None:
             return
-        history = self._scene.recorder.history()
+        history = self._context.recorder.history()
         # A claim about a whole stretch cannot be judged on a part of it.
         now = history.of_type("beat")[-1].n
-        so_far = [replace(each, end=now) for each in standing if each.checker in STATE_CHECKERS]
+        so_far = [
+            replace(each, end=now) for each in standing if CHECKERS[each.checker].is_about_state
+        ]
         judge = Judge(history)
         for expectation in (*history.expectations(), *so_far):
             is_new = expectation.end == now
@@ -71,15 +74,15 @@ class Pause:
                 self._pause(f"{expectation.requirement} fail: {found.message}")
 
     def _pause(self, cause: str) -> None:
-        scene, self._scene = self._scene, None
-        if scene is None:
+        context, self._context = self._context, None
+        if context is None:
             return
         capture: Any = self._run.config.pluginmanager.get_plugin("capturemanager")
         capture.suspend_global_capture(in_=True)
         try:
             print(
                 f"\npaused: {printable(self._run.redacted(cause))}",
-                kubeconfig_line(scene),
+                kubeconfig_line(context),
                 "Enter goes on. Ctrl-C ends the run, and writes the report so far.",
                 sep="\n",
                 flush=True,

@@ -52,7 +52,7 @@ def subject_of(run: Run) -> dict[str, str]:
     }
 
 
-class Reception:
+class EvidenceReceiver:
     """The controller's side."""
 
     def __init__(self, run: Run) -> None:
@@ -119,7 +119,7 @@ class Reception:
             draft.unlink(missing_ok=True)
 
 
-class Courier:
+class EvidenceSender:
     """A remote worker's side. A file arrives before the test report that names it."""
 
     def __init__(self, run: Run) -> None:

@@ -1,33 +1,16 @@
-"""Reading the tests' markers, choosing among them, and making the run's plan."""
+"""Choosing among the scenarios, and making the run's plan."""
 
-import difflib
-from collections.abc import Collection, Generator
-from dataclasses import dataclass
+from collections.abc import Generator
 
 import pytest
 
-from gpu_conformance.checks.catalogue import Requirement, catalogue
-from gpu_conformance.checks.plan import Plan, PlannedScenario
-from gpu_conformance.cluster.topology import Topology, load_topology
-from gpu_conformance.errors import InputError
-from gpu_conformance.plugin.fixture_names import SCENE, check_fixtures
+from gpu_conformance.checks.catalogue import catalogue
+from gpu_conformance.checks.plan import Plan
+from gpu_conformance.plugin.fixture_names import check_fixtures
+from gpu_conformance.plugin.markers import SCENARIO, Scenario, check_known, read_scenarios, scales
 from gpu_conformance.plugin.run import PLAN_CHANNEL_INPUT, Run
 from gpu_conformance.plugin.usage import as_usage_error
 from gpu_conformance.report.known_failures import check_ids
-
-
-@dataclass(frozen=True)
-class Scenario:
-    name: str
-    requirements: dict[str, Requirement]
-    topology: Topology | None
-    needs: set[str]
-
-    def planned(self, selected: bool = True) -> PlannedScenario:
-        return PlannedScenario(name=self.name, requirements=[*self.requirements], selected=selected)
-
-
-SCENARIO = pytest.StashKey[Scenario]()
 
 
 class Selection:
@@ -40,9 +23,9 @@ class Selection:
         nodes = self._option.nodes
         if not nodes:
             # It has no size then, and no verdict is the weaker for its absence.
-            items[:] = [item for item in items if not _scales(item)]
+            items[:] = [item for item in items if not scales(item)]
         with as_usage_error():
-            scenarios = _read_scenarios(items, nodes)
+            scenarios = read_scenarios(items, nodes)
             self._check_choices(scenarios)
         if self._option.requirement or self._option.suite or self._option.level or nodes:
             unwanted = [item for item in items if not self._is_wanted(item)]
@@ -67,7 +50,7 @@ class Selection:
     def _is_wanted(self, item: pytest.Item) -> bool:
         ids = [each.upper() for each in self._option.requirement]
         suites, level = self._option.suite, self._option.level
-        if self._option.nodes and not _scales(item):
+        if self._option.nodes and not scales(item):
             return False
         return SCENARIO in item.stash and any(
             (each.id.upper() in ids or each.suite in suites or not (ids or suites))
@@ -78,9 +61,9 @@ class Selection:
     def _check_choices(self, scenarios: list[Scenario]) -> None:
         served = [each for scenario in scenarios for each in scenario.requirements.values()]
         for id_ in self._option.requirement:
-            _check_known("requirement", id_.upper(), {each.id.upper() for each in served})
+            check_known("requirement", id_.upper(), {each.id.upper() for each in served})
         for suite in self._option.suite:
-            _check_known("suite", suite, {each.suite for each in served})
+            check_known("suite", suite, {each.suite for each in served})
         if listed := self._run.known_failures_file:
             # The catalogue too: one file must serve a run of any one suite.
             check_ids(listed, {*catalogue(), *(each.id for each in served)})
@@ -93,54 +76,3 @@ def _plan(scenarios: list[Scenario], items: list[pytest.Item]) -> Plan:
         scenarios=[each.planned(each.name in selected) for each in scenarios],
         own_requirements=[each for id_, each in served.items() if id_ not in catalogue()],
     )
-
-
-def _scales(item: pytest.Item) -> bool:
-    return item.get_closest_marker("at_scale") is not None
-
-
-def _read_scenarios(items: list[pytest.Item], nodes: int | None) -> list[Scenario]:
-    scenarios: dict[str, Scenario] = {}
-    for item in items:
-        try:
-            if scenario := _read_markers(item, nodes):
-                if scenarios.setdefault(scenario.name, scenario) is not scenario:
-                    raise InputError(f"another scenario is named {scenario.name} too")
-                item.stash[SCENARIO] = scenario
-        except InputError as error:
-            raise InputError(f"{item.nodeid}: {error}") from None
-    return list(scenarios.values())
-
-
-def _read_markers(item: pytest.Item, nodes: int | None) -> Scenario | None:
-    served = [
-        _requirement(each) for mark in item.iter_markers("requirements") for each in mark.args
-    ]
-    if not served:
-        if SCENE in getattr(item, "fixturenames", ()):
-            raise InputError("a scenario needs @requirements(...), or it yields no verdict")
-        return None
-    needs = {each for mark in item.iter_markers("needs") for each in mark.args}
-    named = item.get_closest_marker("topology")
-    topology = load_topology(named.args[0], item.path.parent) if named else None
-    return Scenario(
-        f"{item.path.stem.removeprefix('test_')}.{item.name}",
-        {each.id: each for each in served},
-        topology.grown_to(nodes) if topology and nodes and _scales(item) else topology,
-        needs | {each.feature for each in served if each.feature},
-    )
-
-
-def _requirement(given: str | Requirement) -> Requirement:
-    if isinstance(given, str):
-        _check_known("requirement", given, catalogue())
-        return catalogue()[given]
-    if given.id in catalogue():
-        raise InputError(f"{given.id} is in the catalogue: give your own requirement another id")
-    return given
-
-
-def _check_known(what: str, name: str, known: Collection[str]) -> None:
-    if name not in known:
-        close = difflib.get_close_matches(name, known) or sorted(known)[:20]
-        raise InputError(f"no {what} '{name}'; try {', '.join(close)}")

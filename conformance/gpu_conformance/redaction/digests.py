@@ -53,7 +53,7 @@ class Digests:
         """`settings` are texts too, but one that is a URL keeps its host.
 
         `public` is what others wrote. A part of a text that also occurs there, or in the harness,
-        is not looked for: a ConfigMap that mentions `nvidia.com/gpu` must not hide it in every log.
+        is not looked for: a ConfigMap that names the GPU resource must not hide it in every log.
         """
         self.salt = salt
         stored = {each: keeping_host(each, salt) for each in settings}

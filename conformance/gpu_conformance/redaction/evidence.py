@@ -16,15 +16,19 @@ from gpu_conformance.redaction.fields import (
 )
 
 # These hold what other programs printed, which may be a single word.
-_MESSAGES = frozenset(("error", "failed", "refusal", "stops", "text", "trouble"))
+_MESSAGES = frozenset(("error", "failed", "refusal", "stops", "text", "trouble", "what"))
 # A checker looks for such a setting in the objects' free text, so both must be stored alike.
 _FREE_ASPECTS = {"env": "env", "args": "args", "annotation": "annotations"}
 
 
 def redacted_entry(entry_type: str, data: Obj, digests: Digests) -> Obj:
-    # Audit entries hold names alone, and actions only the harness's own words.
-    if not digests or entry_type in ("audit", "action"):
+    # Audit entries hold names alone.
+    if not digests or entry_type == "audit":
         return data
+    if entry_type in ("action", "preparation"):
+        # A spec that a scenario writes starts from the one that has the user's values.
+        spec = with_free_text(data.get("spec"), lambda _, text: digests.hide(text))
+        return dict(_arguments(data, digests)) | ({"spec": spec} if spec else {})
     if entry_type == "object":
         return data | {"object": _redacted_object(data["object"], digests)}
     if entry_type == "note":

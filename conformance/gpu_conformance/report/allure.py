@@ -11,7 +11,7 @@ from allure_commons.logger import AllureFileLogger
 
 from gpu_conformance.report import own_files, wording
 from gpu_conformance.report.document import Case, Report, Result
-from gpu_conformance.report.exhibits import Exhibits
+from gpu_conformance.report.failures import FailureViews
 from gpu_conformance.report.text import markdown_inline
 
 _STATUS = {"pass": "passed", "fail": "failed", "inconclusive": "broken", "skip": "skipped"}
@@ -21,11 +21,11 @@ _CATEGORIES = [
 ]
 
 
-def write(report: Report, exhibits: Exhibits, folder: Path) -> None:
+def write(report: Report, failures: FailureViews, folder: Path) -> None:
     # Allure would take the results of an earlier writing for retries.
     for path in own_files.allure(folder):
         path.unlink()
-    writer = _Writer(report, exhibits, folder)
+    writer = _Writer(report, failures, folder)
     for result in report.results:
         writer.add(result)
     facts = wording.tested(report) | {"Partial": str(report.partial).lower()}
@@ -40,16 +40,16 @@ def write(report: Report, exhibits: Exhibits, folder: Path) -> None:
 
 
 class _Writer:
-    def __init__(self, report: Report, exhibits: Exhibits, folder: Path) -> None:
+    def __init__(self, report: Report, failures: FailureViews, folder: Path) -> None:
         self._run = report.run
-        self._exhibits = exhibits
+        self._failures = failures
         self._scenarios = {scenario.name: scenario for scenario in report.scenarios}
         self._logger = AllureFileLogger(folder)
 
     def add(self, result: Result) -> None:
         run = self._run
         steps = [self._step(result, case) for case in result.cases]
-        start = min(step.start for step in steps)
+        start = min((step.start for step in steps), default=round(1000 * run.began.timestamp()))
         tags = [result.level, result.feature, result.modelled and "modelled"]
         labels = [
             ("parentSuite", "GPU operator conformance"),
@@ -90,17 +90,17 @@ class _Writer:
     def _step(self, result: Result, case: Case) -> model.TestStepResult:
         scenario = self._scenarios[case.scenario]
         began = round(1000 * (scenario.began or self._run.began.timestamp()))
-        exhibit = self._exhibits.get((result.id, case.scenario))
+        view = self._failures.get((result.id, case.scenario))
         events = [
             model.TestStepResult(
                 name=f"{event.t:.2f} s: {event.text}",
-                status="failed" if exhibit and event in exhibit.offending else "passed",
+                status="failed" if view and event in view.offending else "passed",
                 start=began + round(1000 * event.t),
                 stop=began + round(1000 * event.t),
             )
             for event in case.events
         ]
-        log = exhibit.log if exhibit else None
+        log = view.log if view else None
         return model.TestStepResult(
             name=case.scenario,
             status=_STATUS[case.verdict],

@@ -50,12 +50,8 @@ class ChartDefaults(BaseModel):
 
     @classmethod
     def of(cls, target: Target) -> "ChartDefaults | None":
-        if (manifest := target.rendered_without_values()) is None:
-            return None
-        return cls(
-            operands=target.dialect.enabled_components(manifest),
-            features=target.dialect.enabled_features(manifest),
-        )
+        config = target.config_in(target.rendered_without_values())
+        return cls(operands=[*config.operands], features=[*config.features]) if config else None
 
 
 class RunFacts(BaseModel):

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from statistics import median_low
 
 from gpu_conformance.cluster import meter
-from gpu_conformance.dialects import dialect_named
+from gpu_conformance.fleet.vendor import vendor_named
+from gpu_conformance.history import actions, notes
 from gpu_conformance.history.entries import Entry, History
 from gpu_conformance.kube.kinds import POD
-from gpu_conformance.kube.objects import is_pod_of, namespace_of
+from gpu_conformance.kube.objects import account_of, is_pod_of
 from gpu_conformance.report.document import OperatorFigures, Scenario, TimeSpent
-from gpu_conformance.scenario.operator import READY_NOTE
-from gpu_conformance.scenario.release import INSTALL
 
 _PARTS = ("control_plane", "operator", "harness")
 
@@ -23,18 +22,15 @@ def time_spent(history: History) -> TimeSpent | None:
 
 
 def operator_figures(history: History, deployment: str) -> OperatorFigures | None:
-    installs = [each for each in history.of_type("action") if each.data["text"] == INSTALL]
-    if not installs or not (ready := _note(history, READY_NOTE)):
+    installs = [
+        each for each in history.of_type("action") if each.data["verb"] == actions.Install.verb
+    ]
+    if not installs or not (ready := _note(history, notes.FIRST_READY)):
         return None
-    dialect = dialect_named(history.header.dialect)
-    kinds = (POD.name, dialect.policy_kind.name, dialect.driver_kind.name)
+    kinds = [kind.name for kind in (POD, *vendor_named(history.header.dialect).kinds.values())]
     span = history.entries[installs[0].n : ready.n]
-    changes = [e for e in span if e.type == "object" and e.data["object"]["kind"] in kinds]
-    accounts = {
-        f"system:serviceaccount:{namespace_of(pod)}:{pod['spec'].get('serviceAccountName')}"
-        for each in changes
-        if is_pod_of(pod := each.data["object"], deployment)
-    }
+    changes = [entry for entry in span if entry.object_of(*kinds)]
+    accounts = {account_of(pod) for e in changes if is_pod_of(pod := e.data["object"], deployment)}
     writes = sum(
         each.type == "audit" and each.data["user"] in accounts and each.data["code"] != 403
         for each in span
@@ -70,4 +66,4 @@ def typical_figures(scenarios: Sequence[Scenario]) -> OperatorFigures | None:
 
 
 def _note(history: History, name: str) -> Entry | None:
-    return next((each for each in history.of_type("note") if each.data["name"] == name), None)
+    return next(iter(history.notes(name)), None)

@@ -4,10 +4,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gpu_conformance.report import wording
 from gpu_conformance.report.document import COLUMNS, Report
-from gpu_conformance.report.exhibits import Exhibits
+from gpu_conformance.report.failures import FailureViews
 
 
-def render(report: Report, exhibits: Exhibits) -> str:
+def render(report: Report, failures: FailureViews) -> str:
     environment = Environment(
         loader=PackageLoader("gpu_conformance.report", "page"),
         autoescape=True,
@@ -16,4 +16,4 @@ def render(report: Report, exhibits: Exhibits) -> str:
         lstrip_blocks=True,
     )
     page = environment.get_template("report.html")
-    return page.render(report=report, exhibits=exhibits, wording=wording, columns=COLUMNS)
+    return page.render(report=report, failures=failures, wording=wording, columns=COLUMNS)

@@ -4,12 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpu_conformance.checks.plan import Plan, PlannedScenario
-from gpu_conformance.dialects import dialect_named
-from gpu_conformance.dialects.live import live
 from gpu_conformance.errors import InputError
+from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.history.entries import History
 from gpu_conformance.history.world import World
-from gpu_conformance.kube.objects import Obj, controller_of, dig, labels_of, name_of
+from gpu_conformance.kube.objects import Obj, dig, is_pod_of, name_of
 from gpu_conformance.node.probe import is_fake
 from gpu_conformance.report import figures
 from gpu_conformance.report.document import Cluster, Container, Grade, Node, Scenario
@@ -18,12 +17,6 @@ from gpu_conformance.report.document import Cluster, Container, Grade, Node, Sce
 DAMAGE = (InputError, LookupError, TypeError, ValueError, AttributeError)
 SIMULATED = ("process", "coroutine", "model", "idle", "unmapped")
 _INTERRUPTED = "the run was interrupted"
-
-
-def operator_pod_name(pod: Obj, deployment: str) -> str | None:
-    owner = controller_of(pod)
-    is_its = owner.get("kind") == "ReplicaSet" and owner["name"].rpartition("-")[0] == deployment
-    return name_of(pod) if is_its else None
 
 
 class Survey:
@@ -76,18 +69,17 @@ class Survey:
         return Scenario(name=planned.name, state="unreadable" if is_there else "never played")
 
     def _look_through(self, history: History) -> None:
-        dialect = dialect_named(history.header.dialect)
+        vendor = vendor_named(history.header.dialect)
         # Nothing is ever taken out of it, so a node that left still has its machine.
         world = World()
         products: dict[str, str] = {}
         for entry in history.entries:
-            if entry.type == "object" and (obj := entry.data["object"])["kind"] == "Pod":
-                self._note_containers(obj)
+            if pod := entry.object_of("Pod"):
+                self._note_containers(pod)
             elif entry.type in ("object", "note") and not entry.data.get("gone"):
                 world.apply(entry)
-                if entry.type == "object" and obj["kind"] == "Node" and dialect.gpu_facts(obj):
-                    product = labels_of(obj).get(dialect.product_label, "")
-                    products[name_of(obj)] = products.get(name_of(obj)) or product
+                if (obj := entry.object_of("Node")) and not products.get(name_of(obj)):
+                    products[name_of(obj)] = vendor.node(world, obj).product or ""
         for key, value in world.notes.get("cluster", {}).items():
             self._facts.setdefault(key, {})[str(value)] = None
         for name, obj in world.nodes().items():
@@ -96,7 +88,7 @@ class Survey:
                 has_gpu, is_real = machine.gpu is not None, machine.real
             elif dig(obj, "status", "nodeInfo", "kubeletVersion"):
                 product = products.get(name, "")
-                has_gpu, is_real = name in products or live(dialect).has_gpu(obj), not is_fake(obj)
+                has_gpu, is_real = bool(product) or vendor.has_gpu(obj), not is_fake(obj)
             else:
                 # No kubelet ever spoke for it: the wake-up aid's.
                 continue
@@ -116,5 +108,5 @@ class Survey:
                         ran_as=ran_as,
                         image=status["image"],
                         digest="" if ran_as in SIMULATED else status.get("imageID", ""),
-                        is_operator=bool(operator_pod_name(pod, self._deployment)),
+                        is_operator=is_pod_of(pod, self._deployment),
                     )

@@ -7,21 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from gpu_conformance.checks.describe import pod_stage
-from gpu_conformance.dialects import dialect_named
-from gpu_conformance.dialects.base import DRIVER, Dialect
+from gpu_conformance.fleet.fleet import Fleet
+from gpu_conformance.fleet.model import DRIVER, GpuNode
+from gpu_conformance.fleet.vendor import Vendor, vendor_named
+from gpu_conformance.history.actions import action_in
 from gpu_conformance.history.entries import Entry, History
-from gpu_conformance.kube.objects import (
-    Obj,
-    dig,
-    is_cordoned,
-    is_finished,
-    is_ready,
-    labels_of,
-    name_of,
-    node_of,
-    uid_of,
-)
+from gpu_conformance.history.world import World
+from gpu_conformance.kube.objects import Obj, is_cordoned, is_ready, name_of, node_of, taints_of
 from gpu_conformance.report.document import Event
 from gpu_conformance.report.text import one_line
 
@@ -78,7 +70,7 @@ def draw(
     end = max((entries[each.end].t for each in spans), default=entries[-1].t)
     start = min((entries[each.start].t for each in spans), default=0.0)
     start = max(0.0, min([start, *(each.t for each in offending)]) - _LEAD_IN * (end - start))
-    tracer = _Tracer(dialect_named(history.header.dialect))
+    tracer = _Tracer(vendor_named(history.header.dialect))
     for entry in history.of_type("object"):
         tracer.apply(entry)
     if end <= start:
@@ -97,7 +89,7 @@ def draw(
         for n in sorted(nodes, key=lambda lane: (not lane.involved, _natural(lane.name)))
     ]
     actions = [
-        Event(t=entry.t, text=entry.data["text"])
+        Event(t=entry.t, text=str(action_in(entry.data)))
         for entry in history.of_type("action")
         if start <= entry.t <= end
     ]
@@ -132,45 +124,40 @@ def _natural(name: str) -> str:
 class _Tracer:
     """Notes each moment at which a track takes another look."""
 
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, vendor: Vendor) -> None:
         self.statuses: _Turns = defaultdict(lambda: defaultdict(list))
         self.nodes: _Turns = defaultdict(lambda: defaultdict(list))
-        self._dialect = dialect
-        self._pods: dict[str, dict[str, Obj]] = defaultdict(dict)
+        self._fleet = Fleet(World(), vendor)
         self._first_driver: dict[str, str] = {}
 
     def apply(self, entry: Entry) -> None:
-        obj, gone, dialect = entry.data["object"], entry.data["gone"], self._dialect
-        if obj["kind"] in (dialect.policy_kind.name, dialect.driver_kind.name):
-            look: _Look = ("ready", "good") if dialect.says_ready(obj) else ("not ready", "bad")
+        obj, gone, fleet = entry.data["object"], entry.data["gone"], self._fleet
+        fleet.world.apply(entry)
+        if fleet.vendor.is_config(obj) and (ready := fleet.vendor.config_of(obj).ready) is not None:
+            look: _Look = ("ready", "good") if ready else ("not ready", "bad")
             track = self.statuses[name_of(obj)][obj["kind"]]
             _turn(track, entry.t, ("deleted", "none") if gone else look)
         elif obj["kind"] == "Node":
-            tracks = self.nodes[name_of(obj)]
+            tracks, product = self.nodes[name_of(obj)], fleet.vendor.node(World(), obj).product
             _turn(tracks["node"], entry.t, ("gone", "none") if gone else _node_look(obj))
-            product = labels_of(obj).get(dialect.product_label)
             if product or "product" in tracks:
                 look = (product, "good") if product else ("no product label", "bad")
                 _turn(tracks["product"], entry.t, ("gone", "none") if gone else look)
-        elif obj["kind"] == "Pod" and dialect.component_of(obj) and (node := node_of(obj)):
-            self._pods[node][uid_of(obj)] = obj
-            if gone or is_finished(obj):
-                del self._pods[node][uid_of(obj)]
-            pods = list(self._pods[node].values())
-            drivers = [pod for pod in pods if dialect.component_of(pod) == DRIVER]
-            if dialect.component_of(obj) == DRIVER:
-                _turn(self.nodes[node]["driver"], entry.t, self._driver_look(node, drivers))
-            else:
-                others = [pod for pod in pods if dialect.component_of(pod) != DRIVER]
-                _turn(self.nodes[node]["operands"], entry.t, _operands_look(others))
+        elif obj["kind"] == "Pod" and fleet.operand(obj) not in (None, DRIVER) and node_of(obj):
+            others = [p for p in fleet.operands_on(node_of(obj)) if fleet.operand(p) != DRIVER]
+            _turn(self.nodes[node_of(obj)]["operands"], entry.t, _operands_look(others))
+        # A driver shows in a pod on its node, or in a record that is named after the node.
+        else:
+            node = fleet.node(node_of(obj) if obj["kind"] == "Pod" else name_of(obj))
+            if node and (node.drivers or node.name in self._first_driver):
+                _turn(self.nodes[node.name]["driver"], entry.t, self._driver_look(node))
 
-    def _driver_look(self, node: str, pods: list[Obj]) -> _Look:
-        if not pods:
-            return "no pod", "none"
-        tags = [pod["spec"]["containers"][0]["image"].rpartition(":")[2] for pod in pods]
-        text = " and ".join(f"{tag} {pod_stage(pod)}" for tag, pod in zip(tags, pods, strict=True))
-        is_first = self._first_driver.setdefault(node, tags[0]) == tags[0]
-        return text, "busy" if not all(map(is_ready, pods)) else "good" if is_first else "new"
+    def _driver_look(self, node: GpuNode) -> _Look:
+        if not node.drivers:
+            return "no driver", "none"
+        text, tag = " and ".join(f"{d.tag} {d.stage}" for d in node.drivers), node.drivers[0].tag
+        tone: Tone = "good" if self._first_driver.setdefault(node.name, tag) == tag else "new"
+        return text, tone if all(each.is_ready for each in node.drivers) else "busy"
 
 
 def _turn(track: list[tuple[float, _Look]], t: float, look: _Look) -> None:
@@ -189,6 +176,6 @@ def _node_look(node: Obj) -> _Look:
         return "not ready", "bad"
     if is_cordoned(node):
         return "cordoned", "busy"
-    taints = [taint["key"] for taint in dig(node, "spec", "taints", default=())]
+    taints = [taint["key"] for taint in taints_of(node)]
     own = [key for key in taints if not key.startswith("node.kubernetes.io/")]
     return (f"tainted {', '.join(own)}", "busy") if own else ("schedulable", "good")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gpu_conformance.report import allure, exhibits, html, junit, markdown, own_files
+from gpu_conformance.report import allure, failures, html, junit, markdown, own_files
 from gpu_conformance.report.outcome import Outcome
 
 
@@ -11,7 +11,7 @@ def write_reports(outcome: Outcome, folder: Path) -> None:
     _write(folder / "report.json", report.model_dump_json(by_alias=True, indent=1) + "\n")
     _write(folder / "junit.xml", junit.render(report))
     _write(folder / "summary.md", markdown.render(report))
-    shown = exhibits.gather(outcome)
+    shown = failures.gather(outcome)
     _write(folder / "report.html", html.render(report, shown))
     allure.write(report, shown, folder / own_files.ALLURE)
 

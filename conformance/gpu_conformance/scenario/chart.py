@@ -1,10 +1,12 @@
 """The `chart` fixture: rendering the target's chart, and installing it by each route."""
 
+from gpu_conformance.errors import Blocked
+from gpu_conformance.history import actions
 from gpu_conformance.kube.discovery import discover
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import CRD, SERVICE_ACCOUNT
 from gpu_conformance.kube.objects import Obj, annotations_of, dig, key_of, name_of
-from gpu_conformance.scenario.scene import Blocked, Scene
+from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.target.helm import parse_manifest
 from gpu_conformance.target.optional_parts import NONE_FOUND, OptionalParts, optional_parts_of
 from gpu_conformance.target.routes import ROUTES, Route
@@ -29,59 +31,61 @@ _WELL_KNOWN: Scopes = {
 
 
 class Chart:
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, context: ScenarioContext) -> None:
         self.namespace = NAMESPACE
-        self.deployment = scene.target.file.operator.deployment
-        self._scene = scene
-        self._target = scene.target
-        self._kubernetes = scene.run(scene.api.request("GET", "/version"))["gitVersion"]
+        self.deployment = context.target.file.operator.deployment
+        self._context = context
+        self._target = context.target
+        self._kubernetes = context.kubernetes
 
     def render(self, optional_parts: bool = False) -> str:
         """Takes a note of the objects, hooks and subcharts included, and returns its name."""
-        scene = self._scene
+        context = self._context
         if optional_parts and not self._parts().exist:
             raise Unavailable(NONE_FOUND)
         name = f"rendering with {'optional parts' if optional_parts else 'default values'}"
-        scene.act(f"helm template --namespace {NAMESPACE}: {name}")
-        served = scene.run(discover(scene.api))
+        context.observe(f"helm template --namespace {NAMESPACE}: {name}")
+        served = context.run(discover(context.api))
         scopes = _WELL_KNOWN | {(kind.group, kind.name): kind.namespaced for kind in served}
         values = self._target.file.optional_values if optional_parts else {}
         note = {
             "namespace": NAMESPACE,
             "objects": _summaries(self._objects(values), scopes),
-            "accounts_in_cluster": list(map(key_of, scene.run(scene.api.list(SERVICE_ACCOUNT)))),
+            "accounts_in_cluster": list(
+                map(key_of, context.run(context.api.list(SERVICE_ACCOUNT)))
+            ),
         }
         if optional_parts:
             note["variations"] = self._variations(scopes)
-        scene.recorder.add("note", name=name, value=note)
+        context.recorder.note(name, note)
         return name
 
     def has_optional_parts_for(self, requirement: str) -> bool:
         """If it has none, the requirement is skipped."""
         if not self._parts().exist:
-            self._scene.skip(requirement, NONE_FOUND)
+            self._context.skip(requirement, NONE_FOUND)
         return self._parts().exist
 
     def install_by(self, route: Route) -> None:
-        scene, target = self._scene, self._target
-        scene.act(f"install into {NAMESPACE} by {route}")
-        scene.conduct.enter("present")
+        context, target = self._context, self._target
+        context.act(actions.InstallBy(route))
+        context.monitor.enter("present")
         refusal = None
         try:
-            ROUTES[route](target.helm, scene.backend.kubeconfig, NAMESPACE, self._kubernetes)
+            ROUTES[route](target.helm, context.backend.kubeconfig, NAMESPACE, self._kubernetes)
         except CommandFailed as failure:
-            scene.check_cluster()
+            context.check_cluster()
             if failure.timed_out or not failure.output:
                 raise
             refusal = failure.output
-        scene.recorder.add("note", name="installation", value={"refusal": refusal})
+        context.recorder.note("installation", {"refusal": refusal})
 
     def inspect_default_namespace(self) -> None:
-        scene = self._scene
-        scene.act("list what is in the namespace default")
-        added = scene.run(scene.backend.baseline.additions("default"))
+        context = self._context
+        context.observe("list what is in the namespace default")
+        added = context.run(context.backend.baseline.additions("default"))
         strays = sorted(f"{kind.name} {name_of(obj)}" for kind, obj in added)
-        scene.recorder.add("note", name="added to default", value=strays)
+        context.recorder.note("added to default", strays)
 
     def _parts(self) -> OptionalParts:
         return optional_parts_of(self._target, NAMESPACE, self._kubernetes)

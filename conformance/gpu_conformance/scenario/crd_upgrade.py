@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from gpu_conformance.errors import Blocked
 from gpu_conformance.history.entries import Entry
 from gpu_conformance.kube.kinds import CRD, POD, Kind
 from gpu_conformance.kube.objects import Obj, controller_of, dig, is_deleting, name_of, uid_of
-from gpu_conformance.scenario.scene import Blocked, Scene
+from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.target.prepared import Target
 
 _NOT_RUN = ("idle://", "unmapped://")
@@ -15,14 +16,14 @@ _NOT_RUN = ("idle://", "unmapped://")
 Revisions = dict[str, tuple[str, int]]
 
 
-def revisions(scene: Scene) -> Revisions:
-    present = (crd for crd in scene.run(scene.api.list(CRD)) if not is_deleting(crd))
+def revisions(context: ScenarioContext) -> Revisions:
+    present = (crd for crd in context.run(context.api.list(CRD)) if not is_deleting(crd))
     return {name_of(crd): (uid_of(crd), crd["metadata"]["generation"]) for crd in present}
 
 
 def undefined(kinds: Iterable[Kind], crds: Iterable[Obj]) -> list[Kind]:
     names = set(map(name_of, crds))
-    return [kind for kind in kinds if f"{kind.plural}.{kind.group}" not in names]
+    return [kind for kind in kinds if kind.crd_name not in names]
 
 
 def to_apply_by_hand(target: Target) -> list[Obj]:
@@ -39,17 +40,17 @@ def to_apply_by_hand(target: Target) -> list[Obj]:
     ]
 
 
-def check_hooks_were_run(scene: Scene, since: int, before: Revisions) -> None:
+def check_hooks_were_run(context: ScenarioContext, since: int, before: Revisions) -> None:
     """A hook whose image does not run here may be the one that brings the CRDs."""
-    older, now = {name_of(crd): crd["spec"] for crd in scene.crds}, revisions(scene)
+    older, now = {name_of(crd): crd["spec"] for crd in context.crds}, revisions(context)
     outdated = [
         name
-        for crd in scene.target.chart_crds.in_folders
+        for crd in context.target.chart_crds.in_folders
         if crd["spec"] != older.get(name := name_of(crd)) and now.get(name) == before.get(name)
     ]
     if outdated:
-        scene.check_cluster()
-        entries = scene.recorder.history().entries[since:]
+        context.check_cluster()
+        entries = context.recorder.history().entries[since:]
         if job := next(filter(None, map(_job_not_run, entries)), None):
             raise Blocked(
                 f"the upgrade did not bring the CRD {outdated[0]}, and the image of the Job {job} "

@@ -2,42 +2,42 @@
 
 from collections.abc import Collection
 
-from gpu_conformance.checks.claim import STATE_CHECKERS, Claim
-from gpu_conformance.scenario.scene import Scene
+from gpu_conformance.checks.claim import Claim
+from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.timeouts import Within
 
 
 class Expect:
     """No method but `given` waits: the next action, or the scenario's end, waits for them all."""
 
-    def __init__(self, scene: Scene, requirements: Collection[str]) -> None:
-        self._scene = scene
+    def __init__(self, context: ScenarioContext, requirements: Collection[str]) -> None:
+        self._context = context
         self._requirements = requirements
 
     def given(self, *claims: Claim, within: Within = "step") -> None:
         """Waits for what the rest needs. If it never comes, the scenario is inconclusive."""
         _check_claims(claims, about_state=True)
-        self._scene.given(claims, within)
+        self._context.given(claims, within)
 
     def eventually(self, requirement: str, *claims: Claim, within: Within = "step") -> None:
         """They come true before the deadline, and then last for the operator's reaction time."""
         for claim in self._checked(requirement, claims, about_state=True):
-            self._scene.expect(requirement, "eventually", claim, within)
+            self._context.expect(requirement, "eventually", claim, within)
 
     def throughout(self, requirement: str, *claims: Claim) -> None:
         """They hold in every state of this step, which lasts at least the reaction time."""
         for claim in self._checked(requirement, claims):
-            self._scene.expect(requirement, "throughout", claim)
+            self._context.expect(requirement, "throughout", claim)
 
     def from_now_on(self, requirement: str, *claims: Claim) -> None:
         """They hold in every state until the scenario ends, or of that whole stretch."""
         for claim in self._checked(requirement, claims):
-            self._scene.expect_from_now(requirement, claim)
+            self._context.expect_from_now(requirement, claim)
 
     def now(self, requirement: str, *claims: Claim) -> None:
         """They hold at the end of this step. For what does not change, such as a rendering."""
         for claim in self._checked(requirement, claims, about_state=True):
-            self._scene.expect(requirement, "once", claim)
+            self._context.expect(requirement, "once", claim)
 
     def _checked(
         self, requirement: str, claims: Collection[Claim], about_state: bool = False
@@ -52,5 +52,5 @@ def _check_claims(claims: Collection[Claim], about_state: bool) -> None:
     if not claims or not all(isinstance(claim, Claim) for claim in claims):
         raise TypeError("give one or more of `claims`; a lambda or a bool yields no verdict")
     for claim in claims:
-        if about_state and claim.checker not in STATE_CHECKERS:
+        if about_state and not claim.is_about_state:
             raise TypeError(f"{claim.checker} is about a stretch of time: use from_now_on")

@@ -2,21 +2,18 @@
 
 from collections.abc import Mapping
 
-from gpu_conformance.dialects.live import live
 from gpu_conformance.node.probe import is_fake
-from gpu_conformance.scenario.scene import Scene
+from gpu_conformance.scenario.context import ScenarioContext
 
 
-def note_facts(scene: Scene, facts: Mapping[str, str]) -> None:
-    known = scene.recorder.world().notes.get("cluster", {})
-    scene.recorder.add("note", name="cluster", value={**known, **facts})
+def note_facts(context: ScenarioContext, facts: Mapping[str, str]) -> None:
+    known = context.world.notes.get("cluster", {})
+    context.recorder.note("cluster", {**known, **facts})
 
 
-def note_gpus(scene: Scene) -> None:
-    world = scene.recorder.world()
+def note_gpus(context: ScenarioContext) -> None:
     sorts: dict[str, list[str]] = {"real": [], "fake": []}
-    for name, node in sorted(world.nodes().items()):
-        if live(scene.dialect).has_gpu(node):
-            sorts["fake" if is_fake(node) else "real"].append(name)
+    for node in context.state().gpu_nodes:
+        sorts["fake" if is_fake(node.obj) else "real"].append(node.name)
     if text := "; ".join(f"{sort}: {', '.join(names)}" for sort, names in sorts.items() if names):
-        note_facts(scene, {"GPUs": text})
+        note_facts(context, {"GPUs": text})

@@ -1,57 +1,64 @@
 """Listing the objects of every kind that have appeared, to see which of them fail to go."""
 
 import time
-from collections.abc import Collection
+from functools import lru_cache
 
-from gpu_conformance.checks.claim import State
-from gpu_conformance.checks.claims.outcomes import note_cases
-from gpu_conformance.dialects.base import MADE_BY_SCENARIO
-from gpu_conformance.kube.objects import labels_of, name_of, namespace_of
+from gpu_conformance.checks.claim import Claim
+from gpu_conformance.checks.claims.cleanup import no_object_is_left
+from gpu_conformance.fleet.model import MADE_BY_SCENARIO
+from gpu_conformance.kube.kinds import CRD
+from gpu_conformance.kube.objects import key_of, labels_of, name_of, namespace_of
 from gpu_conformance.node.machine import HARNESS_NAMESPACE
-from gpu_conformance.scenario.scene import Scene
+from gpu_conformance.scenario.context import ScenarioContext
 
 # Nodes are the scenario's. Leader election leaves its Lease to expire, by convention.
 _NEVER_COUNTED = ("Node", "CSINode", "Lease")
 # Kubernetes gives these new names whenever their owner changes.
 _RENAMED = ("Pod", "ControllerRevision", "ReplicaSet")
-_LISTING_PAUSE = 0.5
+_LISTINGS_PER_SECOND = 2
 
 
 class Inventory:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self._earlier: set[str] | None = None
+    def __init__(self, context: ScenarioContext) -> None:
+        self._context = context
+        self._may_stay: set[str] = set()
+        self._left_out: tuple[str, ...] = _NEVER_COUNTED
 
     def take(self) -> None:
         """What is there now may stay."""
-        self._scene.act("list all objects")
-        self._earlier = self._list(_RENAMED)
+        self._context.observe("list all objects")
+        self._left_out += _RENAMED
+        self._may_stay = self._list()
 
-    def leftovers(self) -> str:
-        """Waits for all else to go. Returns the name of the note that says what did not."""
-        left: set[str] = set()
-        listed_at = 0.0
+    def leftovers(self) -> Claim:
+        """Waits for all else to go, notes what is there, and returns the claim that none is."""
+        listed = lru_cache(maxsize=1)(lambda _: self._list())
 
-        def look() -> set[str]:
-            if self._earlier is None:
-                return self._list(())
-            return self._list(_RENAMED) - self._earlier
+        def present() -> set[str]:
+            return listed(int(time.monotonic() * _LISTINGS_PER_SECOND))
 
-        def obstacle(state: State) -> str | None:
-            nonlocal left, listed_at
-            if time.monotonic() - listed_at > _LISTING_PAUSE:
-                left, listed_at = look(), time.monotonic()
-            return "objects are left" if left else None
+        self._context.await_operator(
+            lambda _: min(present() - self._may_stay, default=None), "step"
+        )
+        return self._note("objects", [f"all but {', '.join(self._left_out)}"], present())
 
-        self._scene.await_operator(obstacle, "step")
-        cases = {"all kinds": [], **{each: ["it is still there"] for each in sorted(left)}}
-        return note_cases(self._scene.recorder, "leftovers", cases)
+    def own_crds(self) -> Claim:
+        """Notes the CRDs of the operator's own group, and returns the claim that none is there."""
+        context, group = self._context, self._context.vendor.kind().group
+        own = [name_of(crd) for crd in context.target.crds() if crd["spec"]["group"] == group]
+        present = set(map(name_of, context.run(context.api.list(CRD))))
+        return self._note("CRDs", own, {f"CRD {name}" for name in own if name in present})
 
-    def _list(self, left_out: Collection[str]) -> set[str]:
+    def _note(self, name: str, kinds: list[str], present: set[str]) -> Claim:
+        note = {"kinds": kinds, "present": sorted(present), "may_stay": sorted(self._may_stay)}
+        self._context.recorder.note(f"listed {name}", note)
+        return no_object_is_left(f"listed {name}")
+
+    def _list(self) -> set[str]:
         return {
-            f"{kind.name} {'/'.join(filter(None, (namespace_of(obj), name_of(obj))))}"
-            for kind, obj in self._scene.run(self._scene.backend.baseline.additions())
-            if kind.name not in (*_NEVER_COUNTED, *left_out)
+            f"{kind.name} {'/'.join(filter(None, key_of(obj)))}"
+            for kind, obj in self._context.run(self._context.backend.baseline.additions())
+            if kind.name not in self._left_out
             and namespace_of(obj) != HARNESS_NAMESPACE
             and MADE_BY_SCENARIO not in labels_of(obj)
         }

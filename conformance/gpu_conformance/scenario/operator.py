@@ -3,79 +3,72 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gpu_conformance.checks import claims, operands
-from gpu_conformance.dialects.base import Settings
+from gpu_conformance.checks import claims
+from gpu_conformance.errors import Blocked
+from gpu_conformance.fleet.model import Role
+from gpu_conformance.history import actions, notes
+from gpu_conformance.kube.api import MERGE
 from gpu_conformance.kube.guard import Unavailable
-from gpu_conformance.kube.objects import merged, name_of
+from gpu_conformance.kube.objects import Obj, merged, name_of
 from gpu_conformance.scenario.driver import Driver
+from gpu_conformance.scenario.operator_process import OperatorProcess
 from gpu_conformance.scenario.release import Release
-from gpu_conformance.scenario.scene import Blocked, Scene
-from gpu_conformance.target.installed import InstalledTarget
 
-# The first moment of a scenario at which all was ready. Its value is the number of nodes served.
-READY_NOTE = "first ready"
+_JSON_PATCH = "application/json-patch+json"
 
 
-class Operator:
-    def __init__(self, scene: Scene, release: Release) -> None:
-        self._scene = scene
+class Operator(OperatorProcess):
+    def __init__(self, release: Release) -> None:
+        super().__init__(release.context)
         self._release = release
-        self.old_version, self.new_version = scene.target.file.driver_versions
+        self.old_version, self.new_version = self._file.driver_versions
 
     def install(self, **settings: Any) -> None:
         """Installs the chart with the user's values, and these `Settings` on top of them."""
-        if isinstance(self._scene.target, InstalledTarget):
-            self._adopt(Settings(**settings))
-        else:
-            self._release.install(**settings)
+        if not (context := self._context).backend.has_operator:
+            return self._release.install(**settings)
+        # An operator that is there already serves if it is set up as asked, and is healthy.
+        write = context.write_for(actions.Configure(settings))
+        if settings.get("driver_pools") or merged(write.obj, write.patch or {}) != write.obj:
+            raise Unavailable(
+                f"would set {', '.join(settings)} in the cluster-wide {write.kind.name}, "
+                "which this run did not install"
+            )
+        return context.given((claims.counts_are_right(), claims.no_upgrade_under_way()), "step")
 
     def await_ready(self) -> None:
         """`ready` alone proves little, so this looks at the pods too."""
         ready = (claims.operands_are_running(), claims.says_ready(), claims.no_upgrade_under_way())
-        self._scene.given(ready, "startup")
-        state = self._scene.state()
-        if READY_NOTE not in state.world.notes:
+        self._context.given(ready, "startup")
+        if notes.FIRST_READY not in (state := self._context.state()).world.notes:
             nodes = {node for wanted in state.wanted for node in wanted.nodes}
-            self._scene.recorder.add("note", name=READY_NOTE, value=len(nodes))
+            self._context.recorder.note(notes.FIRST_READY, len(nodes))
 
     def configure(self, **settings: Any) -> None:
         """Changes these `Settings` in the live policy, in one write."""
-        scene, kind = self._scene, self._scene.dialect.policy_kind
-        scene.act(f"set {', '.join(f'{key}={value}' for key, value in settings.items())}")
-        policy = scene.dialect.policy(scene.recorder.world())
-        if policy is None:
-            raise Blocked("there is no policy to change")
-        patch = scene.dialect.policy_patch(Settings(**settings))
-        scene.write(kind, scene.api.patch(kind, policy, patch))
+        self._context.configure(actions.Configure(settings))
 
-    def create_driver(self, selector: Mapping[str, str], name: str = "pools") -> Driver:
-        """Needs an installation with `driver_pools=True`."""
-        return Driver(self._scene, name, selector, self._release.settings)
+    def create_driver(
+        self, selector: Mapping[str, str], name: str = "pools", fields: Obj | None = None
+    ) -> Driver:
+        """Needs an installation with `driver_pools=True`. `fields` go on top of its spec."""
+        if not self._context.target.spec_schema(kind := self._context.vendor.kind("driver")):
+            raise Blocked(f"the chart has no CRD for {kind.name}")
+        self._context.configure(actions.CreateDriver(name, dict(selector), fields))
+        return Driver(self._context, name)
+
+    def write_spec(self, role: Role, name: str, spec: Obj, merge: bool = False) -> None:
+        """Replaces or patches the spec of the one config with that role. `name` describes it."""
+        context = self._context
+        context.act(actions.WriteSpec(role, name, spec, merge))
+        patch: Any = (
+            {"spec": spec} if merge else [{"op": "replace", "path": "/spec", "value": spec}]
+        )
+        style = MERGE if merge else _JSON_PATCH
+        context.patch(context.vendor.kind(role), context.config(role).obj, patch, style)
 
     def daemon_sets(self, but: str) -> list[str]:
         """The names of all operands' DaemonSets but one's."""
-        state = self._scene.state()
+        state = self._context.state()
         others = (wanted for wanted in state.wanted if wanted.component != but)
-        return [name_of(each) for wanted in others for each in operands.serving(state, wanted)]
-
-    def stop(self) -> None:
-        self._release.process.stop()
-
-    def start(self) -> None:
-        self._release.process.start()
-
-    def kill(self) -> None:
-        """SIGKILL. Returns when a new pod runs, which may yet have to win its leader election."""
-        self._release.process.kill()
-
-    def _adopt(self, settings: Settings) -> None:
-        """An operator that is there already serves if it is set up as asked, and is healthy."""
-        scene = self._scene
-        policy = scene.dialect.policy(scene.recorder.world()) or {}
-        if settings.driver_pools or merged(policy, scene.dialect.policy_patch(settings)) != policy:
-            asked = ", ".join(k for k, v in vars(settings).items() if v != getattr(Settings(), k))
-            raise Unavailable(
-                f"would set {asked} in the cluster-wide {scene.dialect.policy_kind.name}, "
-                "which this run did not install"
-            )
-        scene.given((claims.counts_are_right(), claims.no_upgrade_under_way()), "step")
+        return [name_of(each) for wanted in others for each in state.serving(wanted)]

@@ -5,17 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpu_conformance.checks.claim import State
-from gpu_conformance.checks.claims.hardware import allocation_note, inventory_note
-from gpu_conformance.checks.unrest import Unrest
-from gpu_conformance.cluster.existing.backend import Existing
-from gpu_conformance.dialects.base import DEVICE_PLUGIN
-from gpu_conformance.dialects.live import live
+from gpu_conformance.checks.node_exclusions import NodeExclusions
+from gpu_conformance.fleet.model import DEVICE_PLUGIN
+from gpu_conformance.history import notes
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import POD, Kind
-from gpu_conformance.kube.objects import Obj, dig, is_cordoned, is_finished, key_of, whole_quantity
+from gpu_conformance.kube.objects import Obj, dig, is_cordoned, is_finished
+from gpu_conformance.kube.quantities import whole_quantity
 from gpu_conformance.node import probe as probes
+from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.facts import note_facts
-from gpu_conformance.scenario.scene import Scene
 
 _RUNTIME_CLASS = Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", False)
 
@@ -27,20 +26,20 @@ class Probed:
     allocated: list[str]
 
 
-def probe(scene: Scene, now: float) -> Probed:
-    backend, vendor, state = scene.backend, live(scene.dialect), scene.state()
-    nodes, spared = _choose(scene, state, now)
+def probe(context: ScenarioContext, now: float) -> Probed:
+    backend, vendor, state = context.backend, context.vendor.labels, context.state()
+    nodes, spared = _choose(context, state, now)
     if spared:
-        note_facts(scene, {"not probed": "; ".join(f"{n}: {why}" for n, why in spared.items())})
+        note_facts(context, {"not probed": "; ".join(f"{n}: {why}" for n, why in spared.items())})
     if not nodes:
         first = next((f": on {name}, {why}" for name, why in spared.items()), "")
         raise Unavailable(f"needs a GPU node that can spare a probe{first}")
-    has_class = scene.run(scene.api.find(_RUNTIME_CLASS, vendor.runtime_class))
+    has_class = context.run(context.api.find(_RUNTIME_CLASS, vendor.runtime_class))
 
     def pod_for(node: str, asks_for: str | None = None) -> Obj:
         return probes.probe_pod(
             node,
-            probes.RUN_NAMESPACE if isinstance(backend, Existing) else "default",
+            backend.probe_namespace,
             backend.idle_image,
             vendor.probe_env(sees_all=not asks_for),
             asks_for=asks_for,
@@ -48,36 +47,38 @@ def probe(scene: Scene, now: float) -> Probed:
             runtime_class=vendor.runtime_class if has_class else None,
         )
 
-    scene.act(f"probe the GPUs of {', '.join(nodes)}")
-    for name, pod in _run(scene, {name: pod_for(name) for name in nodes}).items():
-        scene.recorder.add("note", name=inventory_note(name), value=probes.reading_of(pod))
+    context.observe(f"probe the GPUs of {', '.join(nodes)}")
+    for name, pod in _run(context, {name: pod_for(name) for name in nodes}).items():
+        context.recorder.note(notes.gpu_inventory(name), probes.reading_of(pod))
 
     # Counted afresh, because others' pods come and go.
-    free = {name: next(iter(_free_and_used(scene, name)[0]), None) for name in nodes}
-    scene.act("run a pod that asks for one GPU on each of them")
-    ended = _run(scene, {name: pod_for(name, each) for name, each in free.items() if each})
+    free = {name: next(iter(_free_and_used(context, name)[0]), None) for name in nodes}
+    context.observe("run a pod that asks for one GPU on each of them")
+    ended = _run(context, {name: pod_for(name, each) for name, each in free.items() if each})
     for name, pod in ended.items():
         note = {"asked for": free[name], "reading": probes.reading_of(pod)}
-        scene.recorder.add("note", name=allocation_note(name), value=note)
+        context.recorder.note(notes.gpu_allocation(name), note)
 
     runtimes = (probes.container_status(pod).get("containerID", "") for pod in ended.values())
     stand_ins = {
         "gpu": any(map(probes.is_fake, nodes.values())),
         "container-runtime": any(each.startswith("model://") for each in runtimes),
     }
-    scene.recorder.add("note", name="stand-ins", value=[k for k, v in stand_ins.items() if v])
-    scene.act("compare the nodes with what the probes read")
+    context.recorder.note("stand-ins", [k for k, v in stand_ins.items() if v])
+    context.observe("compare the nodes with what the probes read")
     return Probed(list(nodes), list(ended))
 
 
-def _choose(scene: Scene, state: State, now: float) -> tuple[dict[str, Obj], dict[str, str]]:
-    backend, aside = scene.backend, Unrest.of(state, now).aside
+def _choose(
+    context: ScenarioContext, state: State, now: float
+) -> tuple[dict[str, Obj], dict[str, str]]:
+    backend, aside = context.backend, NodeExclusions.of(state, now).aside
     served = {name for w in state.wanted if w.component == DEVICE_PLUGIN for name in w.nodes}
     chosen, spared = {}, {}
     for name, node in sorted(state.world.nodes().items()):
-        is_usable = not isinstance(backend, Existing) or name in backend.usable
-        if is_usable and live(scene.dialect).has_gpu(node):
-            free, used = _free_and_used(scene, name)
+        is_usable = backend.own_nodes is None or name in backend.own_nodes
+        if is_usable and context.vendor.has_gpu(node):
+            free, used = _free_and_used(context, name)
             reasons = (
                 aside.get(name),
                 is_cordoned(node) and "it is cordoned",
@@ -91,32 +92,32 @@ def _choose(scene: Scene, state: State, now: float) -> tuple[dict[str, Obj], dic
     return chosen, spared
 
 
-def _free_and_used(scene: Scene, node: str) -> tuple[Counter[str], Counter[str]]:
+def _free_and_used(context: ScenarioContext, node: str) -> tuple[Counter[str], Counter[str]]:
     def gpus(amounts: Mapping[str, str]) -> Counter[str]:
-        names = filter(live(scene.dialect).is_gpu_resource, sorted(amounts))
+        names = filter(context.vendor.labels.is_gpu_resource, sorted(amounts))
         return Counter({name: whole_quantity(amounts[name]) for name in names})
 
     used = Counter[str]()
-    for pod in scene.run(scene.api.list(POD, fieldSelector=f"spec.nodeName={node}")):
+    for pod in context.run(context.api.list(POD, fieldSelector=f"spec.nodeName={node}")):
         containers = [*pod["spec"]["containers"], *(pod["spec"].get("initContainers") or ())]
         for each in () if is_finished(pod) else containers:
             used += gpus(dig(each, "resources", "limits", default={}))
-    present = scene.recorder.world().nodes().get(node)
+    present = context.world.nodes().get(node)
     return gpus(dig(present, "status", "allocatable", default={})) - used, used
 
 
-def _run(scene: Scene, pods: Mapping[str, Obj]) -> dict[str, Obj]:
+def _run(context: ScenarioContext, pods: Mapping[str, Obj]) -> dict[str, Obj]:
     """Each node's pod as it was when all had ended, or when time ran out."""
-    made = {node: scene.run(scene.api.create(POD, pod)) for node, pod in pods.items()}
+    made = {node: context.run(context.api.create(POD, pod)) for node, pod in pods.items()}
 
     def seen(state: State) -> dict[str, Obj]:
-        return {n: state.world.get(POD, *reversed(key_of(pod))) or pod for n, pod in made.items()}
+        return {n: state.world.latest(pod) or pod for n, pod in made.items()}
 
-    scene.await_operator(
+    context.await_operator(
         lambda state: None if all(map(is_finished, seen(state).values())) else "a probe runs",
         "startup",
     )
-    ended = seen(scene.state())
+    ended = seen(context.state())
     for pod in made.values():
-        scene.run(scene.api.delete(POD, pod))
+        context.run(context.api.delete(POD, pod))
     return ended

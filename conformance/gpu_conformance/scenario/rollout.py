@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from gpu_conformance.checks.claim import State
-from gpu_conformance.checks.claims.status import driver_summary
-from gpu_conformance.checks.reactions import GAVE_UP
-from gpu_conformance.dialects.base import WORKLOAD_LABELS
+from gpu_conformance.checks.describe import driver_summary
+from gpu_conformance.fleet.model import WORKLOAD_LABELS
+from gpu_conformance.history import actions, notes
 from gpu_conformance.node.holds import Step
+from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.holds import Hold
 from gpu_conformance.scenario.node import Node
-from gpu_conformance.scenario.scene import Scene
 
 
 class Rollout:
-    """Make it before the change. Iterating yields at each hold, while the world stands still.
+    """Make it before the change. Iterating yields at each hold, while the upgrade cannot go on.
 
     Each node is held at the `steps` of its driver pods: `stop` while the old one ends, `start`
     while the new one is pending. With `workloads`, also before that, by a GPU workload.
@@ -23,23 +23,27 @@ class Rollout:
     """
 
     def __init__(
-        self, scene: Scene, nodes: Sequence[Node], steps: Sequence[Step], workloads: bool
+        self,
+        context: ScenarioContext,
+        nodes: Sequence[Node],
+        steps: Sequence[Step],
+        workloads: bool,
     ) -> None:
-        self._scene = scene
+        self._context = context
         self._holds = [node.hold(step) for node in nodes for step in steps]
         self._driver_holds = list(self._holds)
         for node in nodes if workloads else ():
             node.run_workload()
             what = f"the end of the GPU workload on {node.name}"
-            self._holds.append(Hold(scene, what, "stop", node.name, WORKLOAD_LABELS))
+            self._holds.append(Hold(context, what, "stop", node.name, WORKLOAD_LABELS))
 
     def __iter__(self) -> Iterator[Hold]:
         """If the operator stalls, it lets go and ends: what follows finds the upgrade undone."""
         while any(hold in self._holds for hold in self._driver_holds):
             # The long deadline, because the operator may have been restarted.
-            if stall := self._scene.await_operator(self._obstacle, "startup"):
-                self._scene.act(f"give up on the remaining holds: {stall}")
-                self._scene.recorder.add("note", name=GAVE_UP, value=stall)
+            if stall := self._context.await_operator(self._obstacle, "startup"):
+                self._context.observe(f"give up on the remaining holds: {stall}")
+                self._context.recorder.note(notes.GAVE_UP, stall)
                 break
             yield (hold := self._reached())
             self._pass(hold)
@@ -51,11 +55,11 @@ class Rollout:
 
     def await_first(self) -> None:
         """Waits for the first hold, and leaves the upgrade standing there."""
-        self._scene.require(self._obstacle)
+        self._context.require(self._obstacle)
         self._reached()
 
     def pass_first(self) -> None:
-        self._scene.require(self._obstacle)
+        self._context.require(self._obstacle)
         self._pass(self._reached())
 
     def pass_all(self) -> None:
@@ -63,13 +67,13 @@ class Rollout:
             pass
 
     def _reached(self) -> Hold:
-        world = self._scene.recorder.world()
+        world = self._context.world
         hold = next(hold for hold in self._holds if hold.is_reached(world))
-        self._scene.act(f"hold {hold.what}")
+        self._context.act(actions.ReachHold(hold.what))
         return hold
 
     def _pass(self, hold: Hold) -> None:
-        self._scene.dwell()
+        self._context.await_reaction_time()
         self._holds.remove(hold)
         hold.release()
 

@@ -7,25 +7,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gpu_conformance.checks.claim import State
-from gpu_conformance.checks.claims.watched import TOLERANCE
+from gpu_conformance.checks.claims.found_upgrades import TOLERANCE
 from gpu_conformance.checks.clock import LONGEST_PAUSE
-from gpu_conformance.checks.unrest import Unrest
-from gpu_conformance.dialects.live import live
-from gpu_conformance.kube.objects import labels_of, uid_of
-from gpu_conformance.scenario.scene import Scene
+from gpu_conformance.checks.node_exclusions import NodeExclusions
+from gpu_conformance.scenario.context import ScenarioContext
 
 
-def record(scene: Scene, seconds: float | None, until_settled: bool) -> None:
-    began, clock = time.monotonic(), scene.run(scene.api.server_time())
-    quiet_seconds = scene.timeouts.deadlines["status"] + TOLERANCE
-    asked, has_changed, quiet_since = _asked_for(scene.state()), False, began
+def record(context: ScenarioContext, seconds: float | None, until_settled: bool) -> None:
+    began, clock = time.monotonic(), context.run(context.api.server_time())
+    quiet_seconds = context.timeouts.deadlines["status"] + TOLERANCE
+    asked, has_changed, quiet_since = _asked_for(context.state()), False, began
     with _stop_requests() as stops:
         print("Recording. Make your change now; Ctrl-C ends it.", file=sys.stderr, flush=True)
         while not stops and (seconds is None or time.monotonic() - began < seconds):
             time.sleep(0.8 * LONGEST_PAUSE)
-            scene.check_cluster()
+            context.check_cluster()
             if until_settled:
-                state, now = scene.state(), time.monotonic()
+                state, now = context.state(), time.monotonic()
                 earlier, asked = asked, _asked_for(state)
                 is_new = any(earlier.get(key, value) != value for key, value in asked.items())
                 has_changed |= is_new
@@ -36,18 +34,13 @@ def record(scene: Scene, seconds: float | None, until_settled: bool) -> None:
 
 
 def _asked_for(state: State) -> dict[str, str | None]:
-    dialect, world = state.dialect, state.world
-    resources = (*world.all(dialect.policy_kind), *world.all(dialect.driver_kind))
-    versions = {uid_of(each): live(dialect).driver_version(each) for each in resources}
-    return versions | {
-        name: labels_of(node).get(dialect.partitioning_label)
-        for name, node in world.nodes().items()
-    }
+    versions = {each.uid: each.version for each in state.configs}
+    return versions | {name: node.asked_partitioning for name, node in state.nodes.items()}
 
 
 def _is_at_rest(state: State, now: float) -> bool:
-    policy = state.dialect.policy(state.world)
-    return bool(policy and state.dialect.says_ready(policy)) and not Unrest.of(state, now).busy
+    is_ready = any(each.ready is not False for each in state.in_force())
+    return is_ready and not NodeExclusions.of(state, now).busy
 
 
 @contextmanager

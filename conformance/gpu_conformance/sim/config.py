@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from gpu_conformance.dialects.base import MADE_BY_SCENARIO
+from gpu_conformance.fleet.model import MADE_BY_SCENARIO
 from gpu_conformance.kube.objects import Obj, controller_of, has_labels, labels_of, namespace_of
 from gpu_conformance.node.machine import HARNESS_NAMESPACE
 

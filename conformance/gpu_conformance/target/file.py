@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from gpu_conformance.dialects import DIALECTS
 from gpu_conformance.errors import InputError
+from gpu_conformance.fleet.vendor import vendors
 from gpu_conformance.paths import bundled
 from gpu_conformance.userfiles import FileModel, load
 
@@ -110,13 +110,13 @@ class TargetFile(FileModel):
     @field_validator("dialect")
     @classmethod
     def _is_known(cls, dialect: str) -> str:
-        if dialect not in DIALECTS:
-            raise ValueError(f"unknown dialect '{dialect}'; choose from {', '.join(DIALECTS)}")
+        if dialect not in vendors():
+            raise ValueError(f"unknown dialect '{dialect}'; choose from {', '.join(vendors())}")
         return dialect
 
     @model_validator(mode="after")
     def _rights_name_operands(self) -> "TargetFile":
-        known = DIALECTS[self.dialect].enabled_components([])
+        known = vendors()[self.dialect].operands
         if unknown := [each.operand for each in self.rights if each.operand not in known]:
             raise ValueError(
                 f"`rights` names the operand '{unknown[0]}'; choose from {', '.join(known)}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpu_conformance.dialects import dialect_named
+from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.objects import Obj
 from gpu_conformance.target.crds import ChartCrds
@@ -16,7 +16,7 @@ class InstalledTarget(Target):
         self.file, self.folder = load_target(options.target)
         features = [each for each in self.file.features if serves_drivers or each != "driver-pools"]
         self.file = self.file.model_copy(update={"features": features})
-        self.dialect = dialect_named(self.file.dialect)
+        self.vendor = vendor_named(self.file.dialect)
         self.timing = self.file.timing
         self.defects, self.values, self.image = [], {}, None
         self.chart = None  # type: ignore[assignment]

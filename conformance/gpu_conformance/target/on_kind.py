@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from gpu_conformance.cluster.kind.cargo import Cargo
 from gpu_conformance.cluster.kind.config import PLACEMENT
+from gpu_conformance.cluster.kind.target_images import TargetImages
 from gpu_conformance.errors import InputError
 from gpu_conformance.kube.objects import Obj, dig, merged
 from gpu_conformance.kube.schemas import nested
@@ -15,7 +15,7 @@ from gpu_conformance.target.prepared import Target
 from gpu_conformance.tools.docker import ensure_image
 
 
-def prepare_for_kind(target: Target, base_image: str) -> Cargo:
+def prepare_for_kind(target: Target, base_image: str) -> TargetImages:
     """Adds the pin to the target's values, and pulls what the build will need."""
     if "@" in target.image_name:
         raise InputError(
@@ -38,7 +38,7 @@ def prepare_for_kind(target: Target, base_image: str) -> Cargo:
         for pattern in target.file.kind.stand_in_images
         for version in target.file.driver_versions
     }
-    return Cargo(
+    return TargetImages(
         build, not target.runs_in_image(), target.image_name, sorted(stand_ins), pin, simulated
     )
 

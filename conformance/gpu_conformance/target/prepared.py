@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from gpu_conformance.dialects import dialect_named
 from gpu_conformance.errors import InputError
+from gpu_conformance.fleet.model import Config
+from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, name_of
 from gpu_conformance.kube.schemas import spec_schema
@@ -47,7 +48,7 @@ class Target:
     def __init__(self, options: TargetOptions, scratch: Path) -> None:
         self.options = options
         self.file, self.folder = load_target(options.target)
-        self.dialect = dialect_named(self.file.dialect)
+        self.vendor = vendor_named(self.file.dialect)
         self.defects = choose_defects(self.file, self.folder, options.defects)
         self.timing = next((d.timing for d in self.defects if d.timing), self.file.timing)
         files = [ValuesFile(str(path), read_values(path)) for path in options.values]
@@ -81,19 +82,27 @@ class Target:
         return self.chart_crds.all()
 
     def spec_schema(self, kind: Kind) -> Obj:
-        crds = (crd for crd in self.crds() if name_of(crd) == f"{kind.plural}.{kind.group}")
+        crds = (crd for crd in self.crds() if name_of(crd) == kind.crd_name)
         return next((spec_schema(crd, kind) for crd in crds), {})
 
     def offers(self) -> frozenset[str]:
         """The features that it declares, and the operands that its values leave enabled."""
-        return frozenset({*self.file.features, *self.dialect.enabled_components(self.rendered)})
+        config = self.config_in(self.rendered)
+        return frozenset(
+            {*self.file.features, *(config.operands if config else self.vendor.operands)}
+        )
 
-    def rendered_without_values(self) -> list[Obj] | None:
-        """None if there is no chart, or if it insists on a value."""
+    def config_in(self, manifest: list[Obj]) -> Config | None:
+        """The main config of a rendered chart."""
+        found = (obj for obj in manifest if obj["kind"] == self.vendor.kind().name)
+        return next(map(self.vendor.config_of, found), None)
+
+    def rendered_without_values(self) -> list[Obj]:
+        """Empty if there is no chart, or if it insists on a value."""
         try:
-            return render(replace(self.helm, values=Values()), self.file) if self.chart else None
+            return render(replace(self.helm, values=Values()), self.file) if self.chart else []
         except CommandFailed:
-            return None
+            return []
 
     def runs_in_image(self) -> bool:
         operator = self.file.operator

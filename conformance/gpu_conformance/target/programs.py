@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpu_conformance.errors import InputError
-from gpu_conformance.node.container import load_entry_point
+from gpu_conformance.fleet.vendor import vendors
 from gpu_conformance.sim.config import ImageRoot, Rule
 from gpu_conformance.target.file import ContainerRule, OperatorProcess, TargetFile
 from gpu_conformance.target.images import Image
-
-_MODELS = "gpu_conformance.sim.models."
 
 
 def rules(target: TargetFile, folder: Path, operator_image: str, in_image: bool) -> list[Rule]:
@@ -71,9 +69,7 @@ def _rule(rule: ContainerRule) -> Rule:
 
 
 def _model(reference: str) -> str:
-    """A model of the harness if it has one of that name, else the target's own."""
-    try:
-        load_entry_point(_MODELS + reference)
-    except (ImportError, AttributeError):
-        return reference
-    return _MODELS + reference
+    """`VENDOR.MODULE:FUNCTION` is one of that vendor's models. Any other is the target's own."""
+    name, _, rest = reference.partition(".")
+    package = vendors()[name].models if name in vendors() else None
+    return f"{package}.{rest}" if package else reference

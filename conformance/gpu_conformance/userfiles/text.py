@@ -1,6 +1,6 @@
 """Turns a file's bytes into text, whichever editor or shell saved it."""
 
-import codecs
+import json
 import re
 from pathlib import Path
 
@@ -11,12 +11,6 @@ MAX_BYTES = 4 * 2**20
 # Stands for bytes that were not text. They are harmless in a comment and refused in a value.
 UNDECODABLE = "\ufffd"
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16, whose mark begins it.
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
@@ -32,7 +26,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB.")
-    text = data.decode(_encoding(data), errors="replace").removesuffix("\x1a")
+    text = data.decode(json.detect_encoding(data), errors="replace").removesuffix("\x1a")
     # Files that were joined with `cat` have a mark at the start of each part.
     text = re.sub("(?m)^\ufeff+", "", re.sub("\r\n?", "\n", text))
     if control := _CONTROL.search(text):
@@ -42,15 +36,3 @@ def read_text(path: Path) -> str:
             "Remove it, or save the file as UTF-8 text."
         )
     return text
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows as a zero beside each ASCII character.
-    head = data[:1024]
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) * 8 > len(head):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8"

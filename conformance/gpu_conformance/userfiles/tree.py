@@ -49,7 +49,10 @@ def parse(text: str) -> Node | None:
 
 
 def json_as_yaml(text: str) -> str:
-    """YAML reads JSON, except for some tabs and for surrogate pairs."""
+    """YAML reads JSON, except for some tabs and for surrogate pairs.
+
+    What `json.loads` returns would not do: it has lost the lines, and the last digit of 24.10.
+    """
     try:
         json.loads(text)
     except (ValueError, RecursionError):

@@ -1,11 +1,29 @@
-"""Every claim that a suite can make. Each call gives a `Claim` to hand to `expect`."""
+"""Every claim that a suite can rely on. Each call gives a `Claim` to hand to `expect`."""
 
+# Each module declares its checkers as it is imported.
+from gpu_conformance.checks.claims import (  # noqa: F401
+    crashes,
+    found_upgrades,
+    hardware,
+    renderings,
+    requests,
+    settings,
+)
 from gpu_conformance.checks.claims.chart import (
     bindings_find_their_accounts,
     installed_in,
     nothing_in_default,
     objects_name_their_namespace,
 )
+from gpu_conformance.checks.claims.cleanup import operand_is_gone, pools_match_selector
+from gpu_conformance.checks.claims.disruption import (
+    daemon_sets_kept,
+    daemon_sets_untouched,
+    drivers_kept,
+    old_driver_kept,
+    users_marks_kept,
+)
+from gpu_conformance.checks.claims.drivers import driver_keeps_crashing, drivers_suit_their_nodes
 from gpu_conformance.checks.claims.partitioning import (
     advertises_its_partitioning,
     gpus_untouched,
@@ -21,18 +39,17 @@ from gpu_conformance.checks.claims.placement import (
     gpu_nodes_are_noticed,
     operands_are_running,
 )
-from gpu_conformance.checks.claims.stale import (
-    daemon_sets_kept,
-    daemon_sets_untouched,
-    operand_is_gone,
-    pools_match_selector,
+from gpu_conformance.checks.claims.status import (
+    admits_trouble,
+    says_not_ready,
+    says_ready,
+    shows_trouble,
 )
-from gpu_conformance.checks.claims.status import says_not_ready, says_ready, shows_trouble
 from gpu_conformance.checks.claims.upgrade import (
     all_nodes_upgraded,
-    driver_keeps_crashing,
+    emptied_first,
+    no_node_is_cordoned,
     no_upgrade_under_way,
-    old_driver_kept,
     ready_again_only_once,
     stays_cordoned,
     was_held_with_mixed_drivers,
@@ -40,6 +57,7 @@ from gpu_conformance.checks.claims.upgrade import (
 )
 
 __all__ = [
+    "admits_trouble",
     "advertises_its_partitioning",
     "all_nodes_upgraded",
     "bindings_find_their_accounts",
@@ -48,9 +66,13 @@ __all__ = [
     "daemon_sets_untouched",
     "driver_is_misscheduled",
     "driver_keeps_crashing",
+    "drivers_kept",
+    "drivers_suit_their_nodes",
+    "emptied_first",
     "gpu_nodes_are_noticed",
     "gpus_untouched",
     "installed_in",
+    "no_node_is_cordoned",
     "no_upgrade_under_way",
     "nothing_in_default",
     "objects_name_their_namespace",
@@ -68,6 +90,7 @@ __all__ = [
     "says_ready",
     "shows_trouble",
     "stays_cordoned",
+    "users_marks_kept",
     "was_held_with_mixed_drivers",
     "within_limit",
 ]

@@ -1,15 +1,13 @@
 """Claims about where a chart puts its objects. Most read the notes that `scenario.chart` takes."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from gpu_conformance.checks import operands
-from gpu_conformance.checks.claim import NotArisen, Problem, State, about_state
+from gpu_conformance.checks.claim import NotArisen, Problem, State, checker
 from gpu_conformance.kube.kinds import DEPLOYMENT
 from gpu_conformance.kube.objects import Obj, dig, name_of, namespace_of
 
 
-@about_state
+@checker("objects_name_their_namespace")
 def objects_name_their_namespace(state: State, rendering: str) -> Iterator[Problem]:
     note = _rendering(state, rendering)
     nameless = [(obj, how) for obj, how in _all_objects(note) if not obj["namespace"]]
@@ -23,7 +21,7 @@ def objects_name_their_namespace(state: State, rendering: str) -> Iterator[Probl
         )
 
 
-@about_state
+@checker("bindings_find_their_accounts")
 def bindings_find_their_accounts(state: State, rendering: str) -> Iterator[Problem]:
     note = _rendering(state, rendering)
     objects = _all_objects(note)
@@ -49,13 +47,13 @@ def bindings_find_their_accounts(state: State, rendering: str) -> Iterator[Probl
             yield Problem(f"{_title(binding)} names ServiceAccount {namespace}/{name}, {fact}{how}")
 
 
-@about_state
+@checker("installed_in")
 def installed_in(state: State, namespace: str, deployment: str) -> Iterator[Problem]:
     """The installation went through, and the operator and its operands are in the namespace."""
-    if refusal := _note(state, "installation")["refusal"]:
+    if refusal := state.note("installation")["refusal"]:
         yield Problem(f"the installation was refused: {refusal}")
     found = [each for each in state.world.all(DEPLOYMENT) if name_of(each) == deployment]
-    for each in found:
+    for each in state.examine(found, "the operator's Deployment"):
         if namespace_of(each) != namespace:
             text = f"the operator landed in {namespace_of(each)}, not in {namespace}"
             yield Problem(text, [each])
@@ -64,27 +62,36 @@ def installed_in(state: State, namespace: str, deployment: str) -> Iterator[Prob
     if not found:
         yield Problem(f"there is no Deployment {deployment}")
     for wanted in state.wanted:
-        for each in operands.serving(state, wanted):
+        for each in state.serving(wanted):
             if namespace_of(each) != namespace:
                 yield Problem(f"DaemonSet {name_of(each)} is in {namespace_of(each)}", [each])
 
 
-@about_state
+@checker("nothing_in_default")
 def nothing_in_default(state: State) -> Iterator[Problem]:
-    if strays := _note(state, "added to default"):
+    [strays] = state.examine([state.note("added to default")], "a listing")
+    if strays:
         yield Problem(f"the installation put these in default: {', '.join(strays)}")
 
 
-def _note(state: State, name: str) -> Any:
-    if name not in state.world.notes:
-        raise NotArisen(f"the scenario took no note '{name}'")
-    return state.world.notes[name]
+@checker("helm_succeeded")
+def helm_succeeded(state: State, command: str) -> Iterator[Problem]:
+    """The last `helm upgrade` or `helm uninstall`."""
+    for run in state.examine([state.note(f"helm {command}")], "a run of helm"):
+        if run["error"]:
+            yield Problem(f"helm {command}: {run['error']}")
+
+
+@checker("no_case_failed", in_full=True)
+def _no_case_failed(state: State, sweep: str) -> Iterator[Problem]:
+    """Only in evidence from before release 0.3.0, whose sweeps stored their own conclusions."""
+    state.examine(state.note(sweep)["tried"], f"a case in the sweep '{sweep}'")
+    return map(Problem, state.note(sweep)["failed"])
 
 
 def _rendering(state: State, name: str) -> Obj:
-    note: Obj = _note(state, name)
-    if not note["objects"]:
-        raise NotArisen("the chart rendered nothing")
+    note: Obj = state.note(name)
+    state.examine(note["objects"], "a rendered object")
     return note
 
 

@@ -2,29 +2,23 @@
 
 from collections.abc import Iterator
 
-from gpu_conformance.checks.claim import NotArisen, Problem, State, about_state
-from gpu_conformance.dialects.live import Truth, live
-from gpu_conformance.kube.objects import Obj, dig, labels_of, whole_quantity
+from gpu_conformance.checks.claim import NotArisen, Problem, State, checker
+from gpu_conformance.fleet.gpu_labels import Advertised
+from gpu_conformance.history import notes
+from gpu_conformance.kube.objects import Obj, dig, labels_of
+from gpu_conformance.kube.quantities import whole_quantity
 from gpu_conformance.node.nvml import gpus_in
 
 
-def inventory_note(node: str) -> str:
-    return f"the GPUs of {node}"
-
-
-def allocation_note(node: str) -> str:
-    return f"what a pod sees on {node}"
-
-
-@about_state
+@checker("labels_name_the_gpus")
 def labels_name_the_gpus(state: State, node: str) -> Iterator[Problem]:
     obj, truth = _truth(state, node)
-    for key, right in truth.identity.items():
+    for key, right in truth.labels.items():
         if (value := labels_of(obj).get(key)) != right:
             yield _untrue(node, key, value, right, obj)
 
 
-@about_state
+@checker("labels_describe_the_gpus")
 def labels_describe_the_gpus(state: State, node: str) -> Iterator[Problem]:
     obj, truth = _truth(state, node)
     published = {key: value for key, value in labels_of(obj).items() if key in truth.details}
@@ -35,29 +29,26 @@ def labels_describe_the_gpus(state: State, node: str) -> Iterator[Problem]:
             yield _untrue(node, key, value, truth.details[key], obj)
 
 
-@about_state
+@checker("resources_are_the_gpus")
 def resources_are_the_gpus(state: State, node: str) -> Iterator[Problem]:
     obj, truth = _truth(state, node)
     allocatable, capacity = (dig(obj, "status", k, default={}) for k in ("allocatable", "capacity"))
-    problems, unhealthy = [], []
-    for name in sorted(
-        {*truth.resources, *filter(live(state.dialect).is_gpu_resource, allocatable)}
-    ):
+    unhealthy, offered = [], filter(state.vendor.labels.is_gpu_resource, allocatable)
+    for name in sorted({*truth.resources, *offered}):
         amount, right = whole_quantity(allocatable.get(name, "0")), truth.resources.get(name, 0)
         if amount < right == whole_quantity(capacity.get(name, "0")):
             unhealthy.append(name)
         elif amount != right:
-            problems.append(_untrue(node, f"allocatable {name}", str(amount), str(right), obj))
-    yield from problems
-    if unhealthy and not problems:
+            yield _untrue(node, f"allocatable {name}", str(amount), str(right), obj)
+    if unhealthy:
         raise NotArisen(f"the device plugin of {node} finds some of its {unhealthy[0]} unhealthy")
 
 
-@about_state
+@checker("pod_sees_what_it_asked_for")
 def pod_sees_what_it_asked_for(state: State, node: str) -> Iterator[Problem]:
     # If no probe works there, that a pod sees nothing says nothing of the operator.
     _inventory(state, node)
-    note = state.world.notes[allocation_note(node)]
+    note = state.note(notes.gpu_allocation(node))
     resource, reading = note["asked for"], note["reading"]
     asked = f"a pod on {node} asked for 1 of {resource}"
     if reading.get("absent"):
@@ -65,7 +56,7 @@ def pod_sees_what_it_asked_for(state: State, node: str) -> Iterator[Problem]:
         return
     if "error" in reading:
         raise NotArisen(f"{asked}: {reading['error']}")
-    by_instance = live(state.dialect).strategy(state.world) != "none"
+    by_instance = state.strategy != "none"
     seen = [
         device
         for gpu in reading["gpus"]
@@ -74,27 +65,28 @@ def pod_sees_what_it_asked_for(state: State, node: str) -> Iterator[Problem]:
     if len(seen) != 1:
         yield Problem(f"{asked}, and sees {len(seen)} devices")
     # Where the GPU's own memory is hidden, the instance's name has only its slices.
-    elif (profile := live(state.dialect).profile_of(resource)) and not (
+    elif (profile := state.vendor.labels.profile_of(resource)) and not (
         seen[0] and f"{profile}.".startswith(f"{seen[0]}.")
     ):
         yield Problem(f"{asked}, and sees {seen[0] or 'a whole GPU'}")
 
 
 def _inventory(state: State, node: str) -> Obj:
-    reading: Obj = state.world.notes.get(inventory_note(node), {"error": "it was not probed"})
+    reading: Obj = state.world.notes.get(notes.gpu_inventory(node), {"error": "it was not probed"})
     if "error" in reading or not reading["gpus"]:
         raise NotArisen(f"{node}: {reading.get('error', 'the probe was shown no GPU')}")
+    state.examine(reading["gpus"], "a GPU")
     return reading
 
 
-def _truth(state: State, node: str) -> tuple[Obj, Truth]:
+def _truth(state: State, node: str) -> tuple[Obj, Advertised]:
     reading, obj = _inventory(state, node), state.world.nodes().get(node)
     gpus = gpus_in(reading)
     if obj is None:
         raise NotArisen(f"{node} has left")
     if len({gpu.name for gpu in gpus}) > 1:
         raise NotArisen(f"{node} has several models of GPU, which one label cannot name")
-    return obj, live(state.dialect).truth(state.world, obj, gpus, reading)
+    return obj, state.vendor.labels.as_read(state.strategy, obj, gpus, reading)
 
 
 def _untrue(node: str, what: str, value: str | None, right: str | None, obj: Obj) -> Problem:

@@ -1,121 +1,170 @@
-"""Claims about what a node says of its GPUs. The truth is the record of its machine."""
+"""Claims about what a node says of its GPUs while they are partitioned.
+
+Those that name a node hold it against the record of its machine. The others need no such record.
+"""
 
 from collections.abc import Iterator
 
-from gpu_conformance.checks.claim import NotArisen, Problem, State, about_state
-from gpu_conformance.checks.claims.stale import lost_pods
-from gpu_conformance.kube.kinds import POD
-from gpu_conformance.kube.objects import Obj, dig, labels_of, node_of
-from gpu_conformance.node.machine import GpuModel, MachineState
+from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, Span, State, checker
+from gpu_conformance.checks.claims.disruption import lost_pods
+from gpu_conformance.checks.node_exclusions import NodeExclusions
+from gpu_conformance.fleet.model import FEATURE_DISCOVERY, PARTITION_MANAGER, GpuNode
+from gpu_conformance.kube.kinds import NODE
+from gpu_conformance.kube.objects import dig, labels_of
+from gpu_conformance.node.machine import MachineState
 
 _LONGEST_LABEL = 63
+_DEVICES = {"visible": "visible", "hidden": "not visible", "off-bus": "off the PCI bus"}
 
 
-@about_state
+@checker("product_names_model")
 def product_names_model(state: State, node: str) -> Iterator[Problem]:
     """The product label is there, and is the model's name with or without a suffix."""
-    obj, _, model = _gpu_node(state, node)
-    product, value = state.dialect.product(model), _product(state, obj)
-    if value is None:
-        yield Problem(
-            f"{node} has lost {state.dialect.product_label}{_context(state, node)}", [obj]
-        )
-    elif value != product and not value.startswith(product + "-"):
-        yield Problem(f"{_shown(state, node, value)}, which does not name its {product}", [obj])
+    found, _, (whole, *_) = _known_node(state, node)
+    if not _names(found.product, whole):
+        yield _of_product(state, node, f", which does not name its {whole}" * bool(found.product))
 
 
-@about_state
+@checker("product_marks_trouble")
 def product_marks_trouble(state: State, node: str) -> Iterator[Problem]:
-    obj, _, model = _gpu_node(state, node)
-    value = _product(state, obj) or ""
-    suffixed = value.startswith(state.dialect.product(model) + "-") and len(value) <= _LONGEST_LABEL
-    if not suffixed or state.dialect.is_healthy_product(value, model):
-        text = f"{_shown(state, node, value)}: no suffix marks the trouble{_context(state, node)}"
-        yield Problem(text, [obj])
+    found, _, healthy = _known_node(state, node)
+    value = found.product or ""
+    if value in healthy or not _names(value, healthy[0]) or len(value) > _LONGEST_LABEL:
+        yield _of_product(state, node, ": no suffix marks the trouble")
 
 
-@about_state
+@checker("product_is_healthy")
 def product_is_healthy(state: State, node: str) -> Iterator[Problem]:
-    obj, _, model = _gpu_node(state, node)
-    if not state.dialect.is_healthy_product(value := _product(state, obj) or "", model):
-        yield Problem(f"{_shown(state, node, value)}{_context(state, node)}", [obj])
+    found, _, healthy = _known_node(state, node)
+    if found.product not in healthy:
+        yield _of_product(state, node)
 
 
-@about_state
+@checker("product_is_absent")
 def product_is_absent(state: State, node: str) -> Iterator[Problem]:
-    obj, _, _ = _gpu_node(state, node)
-    if (value := _product(state, obj)) is not None:
-        yield Problem(f"{_shown(state, node, value)}{_context(state, node)}", [obj])
+    if _known_node(state, node)[0].product is not None:
+        yield _of_product(state, node)
 
 
-@about_state
+@checker("partitioning_is")
 def partitioning_is(state: State, node: str, stage: str) -> Iterator[Problem]:
     """The node reports its partitioning as `pending`, `done` or `failed`."""
-    obj, _, _ = _gpu_node(state, node)
-    if (actual := state.dialect.partitioning_state(obj)) != stage:
-        yield Problem(f"the partitioning of {node} is {actual or 'unreported'}, not {stage}", [obj])
+    if (found := _known_node(state, node)[0]).partitioning != stage:
+        text = f"the partitioning of {node} is {found.partitioning or 'unreported'}, not {stage}"
+        yield Problem(text, [found.obj])
 
 
-@about_state
+@checker("advertises_its_partitioning")
 def advertises_its_partitioning(state: State, node: str) -> Iterator[Problem]:
     """The GPUs, labels and allocatable resources are those of the partitioning asked for."""
-    obj, machine, _ = _gpu_node(state, node)
-    right = state.dialect.advertised(state.world, machine, obj)
+    found, machine, _ = _known_node(state, node)
+    obj, right = found.obj, state.vendor.labels.as_asked(state.strategy, found.obj, machine)
     for key, value in right.labels.items():
         if (actual := labels_of(obj).get(key)) != value:
             yield Problem(f"{node}: {key} is {actual or 'absent'}, not {value or 'absent'}", [obj])
-    allocatable = dig(obj, "status", "allocatable", default={})
-    vendor = state.dialect.gpu_resource.partition("/")[0] + "/"
-    for name in sorted({*right.resources, *(n for n in allocatable if n.startswith(vendor))}):
-        amount, wanted = allocatable.get(name, "0"), right.resources.get(name, 0)
-        if amount != str(wanted):
+    allocatable, prefix = dig(obj, "status", "allocatable", default={}), state.vendor.labels.prefix
+    for name in sorted({*right.resources, *(n for n in allocatable if n.startswith(prefix))}):
+        if (amount := allocatable.get(name, "0")) != str(wanted := right.resources.get(name, 0)):
             yield Problem(f"{node}: allocatable {name} is {amount}, not {wanted}", [obj])
     if (machine.layouts or [None] * machine.gpu_count) != list(right.layouts):
-        yield Problem(
-            f"{node}: the GPUs hold {machine.layouts or 'no instances'}, not {right.layouts}"
-        )
+        held = machine.layouts or "no instances"
+        yield Problem(f"{node}: the GPUs hold {held}, not {right.layouts}")
 
 
-@about_state
+@checker("gpus_untouched")
 def gpus_untouched(state: State, nodes: list[str]) -> Iterator[Problem]:
     """These nodes have the GPU layout, labels, resources and operand pods that they began with."""
-    before = state.at_start
     for name in nodes:
-        (earlier, old_machine, _), (obj, machine, _) = (
-            _gpu_node(before, name),
-            _gpu_node(state, name),
-        )
-        old, new = state.dialect.gpu_facts(earlier), state.dialect.gpu_facts(obj)
-        for key in sorted(old.keys() | new.keys()):
-            if old.get(key) != new.get(key):
-                change = f"{old.get(key, 'absent')} to {new.get(key, 'absent')}"
-                yield Problem(f"{name}: {key} went from {change}", [obj])
+        (found, machine, _), earlier = _known_node(state, name), state.at_start.node(name)
+        if not earlier or not (old_machine := state.before.machine(name)):
+            raise NotArisen(f"{name} was not there to begin with")
+        old, new = map(state.vendor.labels.gpu_facts, (earlier.obj, found.obj))
+        for key in sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key)):
+            change = f"{old.get(key, 'absent')} to {new.get(key, 'absent')}"
+            yield Problem(f"{name}: {key} went from {change}", [found.obj])
         if machine.layouts != old_machine.layouts:
             yield Problem(f"{name}: the GPUs were repartitioned")
-    pods = [
-        p for p in state.before.all(POD) if node_of(p) in nodes and state.dialect.component_of(p)
-    ]
-    yield from lost_pods(state, pods)
+        yield from lost_pods(state, state.at_start.operands_on(name))
 
 
-def _gpu_node(state: State, name: str) -> tuple[Obj, MachineState, GpuModel]:
-    node, machine = state.world.nodes().get(name), state.world.machine(name)
+@checker("partitionable_nodes_name_their_gpu")
+def partitionable_nodes_name_their_gpu(state: State, now: float) -> Iterator[Problem]:
+    """Busy nodes are excused, except during a repartition: losing the label then is the bug."""
+    excluded = NodeExclusions.of(state, now)
+    nameless = {node.name: node for node in _partitionable(state, excluded) if not node.product}
+    for name, node in nameless.items():
+        if name not in excluded.busy or (node.partitioning == "pending" and not node.upgrade):
+            yield _of_product(state, name)
+    excluded.check_none_is_busy(nameless)
+
+
+@checker("partitions_are_advertised")
+def partitions_are_advertised(state: State, now: float, strategy: str) -> Iterator[Problem]:
+    """Where partitioning has succeeded, labels and resources agree with what was asked for."""
+    excluded, labels = NodeExclusions.of(state, now), state.vendor.labels
+    nodes = _partitionable(state, excluded)
+    if nodes and state.strategy != strategy:
+        raise NoSubject(f"needs the strategy {strategy}, not {state.strategy}")
+    done = [n for n in nodes if n.name not in excluded.busy and n.partitioning == "done"]
+    for node in done:
+        for text in labels.contradictions(strategy, node.obj):
+            yield Problem(f"{node.name}: {text}", [node.obj])
+    excluded.check_none_is_busy([node.name for node in nodes])
+    state.examine([node for node in done if labels.is_partitioned(node.obj)], "a partitioned node")
+
+
+@checker("watched_product_stays")
+def repartitions_keep_the_product(span: Span) -> Iterator[Problem]:
+    """From the request for another partitioning until its outcome, the label names the model."""
+    nodes, models, ended = dict(span.at_start.nodes), dict[str, str](), list[str]()
+    problems: dict[str, Problem] = {}
+    for entry, state in span.states():
+        if not (obj := entry.object_of(NODE.name)) or entry.data["gone"]:
+            continue
+        name = (node := span.vendor.node(state.world, obj)).name
+        earlier, nodes[name] = nodes.get(name, node), node
+        is_asked = node.asked_partitioning != earlier.asked_partitioning
+        if (is_asked or node.partitioning == "pending") and earlier.product:
+            models.setdefault(name, span.vendor.labels.model_in(earlier.product))
+        if name in models and not node.upgrade:
+            if not _names(node.product, models[name]):
+                text = f"at {entry.t:.2f} s: {_of_product(state, name).text}"
+                problems.setdefault(name, Problem(text, [obj]))
+            if node.partitioning not in ("pending", earlier.partitioning):
+                ended += [name] if earlier.partitioning == "pending" else []
+                del models[name]
+    span.examine(ended, "a repartition that was watched to its end")
+    return iter(problems.values())
+
+
+def _names(product: str | None, model: str) -> bool:
+    return f"{product}-".startswith(f"{model}-")
+
+
+def _known_node(state: State, name: str) -> tuple[GpuNode, MachineState, list[str]]:
+    """With its machine, and the healthy values of its product label."""
+    node, machine = state.node(name), state.world.machine(name)
     if node is None or machine is None or machine.gpu is None:
         raise NotArisen(f"{name} is not a node with a known GPU")
-    return node, machine, machine.gpu
+    state.examine([node], "a node")
+    return node, machine, state.vendor.labels.products(machine.gpu)
 
 
-def _product(state: State, node: Obj) -> str | None:
-    return labels_of(node).get(state.dialect.product_label)
+def _partitionable(state: State, excluded: NodeExclusions) -> list[GpuNode]:
+    has_manager = any(each.component == PARTITION_MANAGER for each in state.wanted)
+    up = (node for node in state.gpu_nodes if has_manager and node.name not in excluded.down)
+    labelled = (node for node in up if state.wanted_on(node.name, FEATURE_DISCOVERY))
+    nodes = [node for node in labelled if state.vendor.labels.can_partition(node.obj)]
+    return state.examine(nodes, "a node with MIG and its manager")
 
 
-def _shown(state: State, node: str, value: str) -> str:
-    label = state.dialect.product_label
-    return f"{node} has {label}={value}" if value else f"{node} has no {label}"
-
-
-def _context(state: State, name: str) -> str:
-    node, machine, _ = _gpu_node(state, name)
-    devices = {"visible": "visible", "hidden": "not visible", "off-bus": "off the PCI bus"}
-    stage = state.dialect.partitioning_state(node) or "unreported"
-    return f" (partitioning {stage}, devices {devices[machine.devices]})"
+def _of_product(state: State, name: str, remark: str = "") -> Problem:
+    node, machine, key = (
+        state.nodes[name],
+        state.world.machine(name),
+        state.vendor.labels.product_key,
+    )
+    has = f"has {key}={node.product}" if node.product else f"has lost {key}"
+    devices = f", devices {_DEVICES[machine.devices]}" if machine else ""
+    context = f"(partitioning {node.partitioning or 'unreported'}{devices})"
+    return Problem(f"{name} {has}{remark} {context}", [node.obj])

@@ -1,112 +1,165 @@
 """Claims about which operand runs where."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from functools import partial
 
-from gpu_conformance.checks import operands
-from gpu_conformance.checks.claim import Problem, State, about_state
-from gpu_conformance.checks.describe import counts, daemon_set_counts, pod_stage
-from gpu_conformance.dialects.base import DRIVER, Wanted
-from gpu_conformance.kube.kinds import NODE
-from gpu_conformance.kube.objects import (
-    Obj,
-    controller_of,
-    dig,
-    is_finished,
-    is_ready,
-    name_of,
-    uid_of,
-)
-from gpu_conformance.kube.placement import exclusion
+from gpu_conformance.checks.claim import NotArisen, Problem, Span, State, checker
+from gpu_conformance.checks.describe import counts, daemon_set_counts
+from gpu_conformance.checks.node_exclusions import NodeExclusions
+from gpu_conformance.fleet.model import DRIVER, GpuNode, Wanted
+from gpu_conformance.kube import objects
+from gpu_conformance.kube.kinds import DAEMON_SET
+from gpu_conformance.kube.objects import Obj, controller_of, dig, name_of, pod_spec_of, uid_of
+from gpu_conformance.kube.placement import exclusion, untolerated_taint
 
 
-@about_state
-def counts_are_right(state: State) -> Iterator[Problem]:
-    """Each operand counts its eligible nodes, with one ready pod on each and none elsewhere."""
-    for wanted in operands.some_wanted(state):
-        yield from placement_problems(state, wanted)
+@checker("counts_are_right")
+def counts_are_right(state: State, now: float | None = None) -> Iterator[Problem]:
+    """Each operand counts its eligible nodes, with one ready pod on each and none elsewhere.
+
+    `now` is the API server's time on a cluster that is judged as it is found. Nodes that are
+    down or in a rollout are then set aside.
+    """
+    excluded = NodeExclusions() if now is None else NodeExclusions.of(state, now)
+    rolling = []
+    for wanted in examine_wanted(state):
+        if now is not None and any(map(_is_rolling, state.serving(wanted))):
+            rolling.append(str(wanted))
+        else:
+            yield from misplacements(state, wanted, excluded.aside)
+    excluded.check_none_is_busy()
+    if rolling:
+        raise NotArisen(f"a rollout is in progress: {', '.join(rolling)}")
+    excluded.check_some_is_up(state)
 
 
-@about_state
+@checker("operands_are_running")
 def operands_are_running(state: State) -> Iterator[Problem]:
     """Each operand has a ready pod on each eligible node. Nothing is said of other nodes."""
-    if not any(wanted.nodes for wanted in state.wanted):
+    if not state.examine([each for each in state.wanted if each.nodes], "a wanted operand"):
         yield Problem("no policy asks for an operand on any node")
-    yield from missing_pods(state)
-
-
-def missing_pods(state: State) -> Iterator[Problem]:
     for wanted in state.wanted:
-        pods = operands.pods_owned_by(state, operands.serving(state, wanted))
-        if lacking := sorted(node for node in wanted.nodes if not any(map(is_ready, pods[node]))):
+        if lacking := state.lacking(wanted):
             yield Problem(f"{wanted} has no ready pod on {', '.join(lacking)}")
 
 
-@about_state
+@checker("gpu_nodes_are_noticed")
 def gpu_nodes_are_noticed(state: State) -> Iterator[Problem]:
-    for name, node in state.world.nodes().items():
-        if state.dialect.is_unnoticed(node):
-            yield Problem(f"the operator has not marked {name} as a GPU node", [node])
+    for node in state.examine(state.gpu_nodes, "a GPU node"):
+        if node.is_unnoticed:
+            yield Problem(f"the operator has not marked {node.name} as a GPU node", [node.obj])
 
 
-@about_state
+@checker("driver_is_misscheduled")
 def driver_is_misscheduled(state: State) -> Iterator[Problem]:
     """Kubernetes counts a driver pod as misscheduled."""
-    daemon_sets = operands.daemon_sets_of(state, DRIVER)
-    _, _, misscheduled = counts(*daemon_sets)
-    if not misscheduled:
+    daemon_sets = state.examine(state.daemon_sets(DRIVER), "a driver DaemonSet")
+    if not counts(*daemon_sets)[2]:
         yield Problem(f"the driver has {daemon_set_counts(*daemon_sets)}", daemon_sets)
 
 
-def placement_problems(state: State, wanted: Wanted) -> Iterator[Problem]:
-    daemon_sets = operands.serving(state, wanted)
-    if not daemon_sets:
-        if wanted.nodes:
-            yield Problem(
-                f"{wanted} has no DaemonSet, but belongs on {', '.join(sorted(wanted.nodes))}"
-            )
-        return
-    causes = _causes(state, wanted, daemon_sets)
-    eligible = len(wanted.nodes)
-    counted = all(
-        dig(each, "status", "observedGeneration") == each["metadata"].get("generation")
-        for each in daemon_sets
-    )
-    if causes or counts(*daemon_sets) != (eligible, eligible, 0) or not counted:
-        headline = (
-            f"{', '.join(map(name_of, daemon_sets))} has {daemon_set_counts(*daemon_sets)}"
-            f"{'' if counted else ' (for an older spec)'}, with {eligible} eligible"
-            f" node{'' if eligible == 1 else 's'}"
+@checker("taints_keep_no_operand_away", in_full=True)
+def taints_keep_no_operand_away(state: State) -> Iterator[Problem]:
+    """Every GPU node runs some operand, and each that selects it."""
+    pods = state.pods_of(state.managed)
+    for node in state.examine(state.gpu_nodes, "a GPU node"):
+        if not pods[node.name]:
+            yield Problem(f"{node.name} has no operand", [node.obj])
+        for each in state.managed:
+            taint = untolerated_taint(pod_spec_of(each).get("tolerations", ()), node.obj)
+            if taint and objects.has_labels(node.obj, pod_spec_of(each).get("nodeSelector", {})):
+                yield Problem(f"{name_of(each)} is kept off {node.name} by {taint}", [each])
+
+
+@checker("operands_belong_to_the_policy")
+def operands_belong_to_the_policy(state: State) -> Iterator[Problem]:
+    """Not to one that has gone, whose DaemonSets are only waiting to be collected."""
+    for each in state.examine(state.managed, "an operand's DaemonSet"):
+        if controller_of(each)["uid"] not in (config.uid for config in state.in_force()):
+            yield Problem(f"DaemonSet {name_of(each)} belongs to an earlier policy", [each])
+
+
+@checker("daemon_sets_do_not_churn")
+def daemon_sets_do_not_churn(span: Span) -> Iterator[Problem]:
+    events = [entry.data for entry in span.entries if entry.object_of(DAEMON_SET.name)]
+    span.examine([*span.before.all(DAEMON_SET), *events], "a DaemonSet")
+    for name, count in Counter(name_of(e["object"]) for e in events if e["gone"]).items():
+        if count > 1:
+            yield Problem(f"DaemonSet {name} is made and deleted again and again")
+
+
+@checker("no_daemon_set_runs", in_full=True)
+def edit_is_undone(state: State, image: str) -> Iterator[Problem]:
+    """Each DaemonSet is there with the image that it had before it was given this one by hand."""
+    for earlier in state.examine(state.at_start.managed, "an operand's DaemonSet"):
+        name, had = name_of(earlier), objects.image_of(earlier)
+        if not (present := state.world.get(DAEMON_SET, name, objects.namespace_of(earlier))):
+            yield Problem(f"DaemonSet {name} is gone")
+        elif (has := objects.image_of(present)) == image:
+            yield Problem(f"DaemonSet {name} still has the image {image}", [present])
+        elif had not in (has, image):
+            yield Problem(f"DaemonSet {name} has the image {has}, not {had}", [present])
+
+
+def examine_wanted(state: State) -> list[Wanted]:
+    if not any(wanted.nodes for wanted in state.wanted):
+        raise NotArisen("no policy asks for an operand on any node")
+    return state.examine(state.wanted, "a wanted operand")
+
+
+def misplacements(state: State, wanted: Wanted, aside: Collection[str] = ()) -> Iterator[Problem]:
+    """The counts take in nodes that are set `aside`, so then only the others' pods are judged."""
+    daemon_sets, eligible = state.serving(wanted), len(wanted.nodes)
+    if not wanted.has_pods:
+        lacking = (name for name in state.lacking(wanted) if name not in aside)
+        yield from (Problem(f"{name} has no {wanted}", [state.nodes[name].obj]) for name in lacking)
+    elif not daemon_sets and eligible:
+        yield Problem(
+            f"{wanted} has no DaemonSet, but belongs on {', '.join(sorted(wanted.nodes))}"
         )
-        objects = [*daemon_sets, *(obj for cause in causes for obj in cause.objects)]
-        yield Problem("; ".join([headline, *(cause.text for cause in causes[:4])]), objects)
+    elif daemon_sets:
+        # The DaemonSets' own specs are read, because their counts lag behind a node's change.
+        specs = {uid_of(each): pod_spec_of(each) for each in daemon_sets}
+        question = ("misplaced", wanted.component, wanted.owner, wanted.pool)
+        found = state.by_node(question, partial(_cause_on, state, wanted, specs), (wanted, specs))
+        causes = [found[name] for name in sorted(found) if name not in aside]
+        counted = all(map(_is_observed, daemon_sets))
+        if causes or not (aside or (counted and counts(*daemon_sets) == (eligible, eligible, 0))):
+            headline = (
+                f"{', '.join(map(name_of, daemon_sets))} has {daemon_set_counts(*daemon_sets)}"
+                f"{'' if counted else ' (for an older spec)'}, with {eligible} eligible"
+                f" node{'' if eligible == 1 else 's'}"
+            )
+            shown = [*daemon_sets, *(obj for cause in causes for obj in cause.objects)]
+            yield Problem("; ".join([headline, *(cause.text for cause in causes[:4])]), shown)
 
 
-def _causes(state: State, wanted: Wanted, daemon_sets: list[Obj]) -> list[Problem]:
-    """Reads the DaemonSets' own specs, because their counts lag behind a node's change."""
-    specs = {uid_of(each): each["spec"]["template"]["spec"] for each in daemon_sets}
-    found = state.world.findings(
-        ("misplaced", wanted.component, wanted.owner, wanted.pool),
-        partial(_cause_on, state, wanted, specs),
-        given=(wanted, specs),
-    )
-    return [found[name] for name in sorted(found)]
-
-
-def _cause_on(state: State, wanted: Wanted, specs: dict[str, Obj], name: str) -> Problem | None:
-    if (node := state.world.get(NODE, name)) is None:
-        return None
-    reasons = [exclusion(spec, node) for spec in specs.values()]
+def _cause_on(state: State, wanted: Wanted, specs: dict[str, Obj], node: GpuNode) -> Problem | None:
+    name, reasons = node.name, [exclusion(spec, node.obj) for spec in specs.values()]
     own = (pod for pod in state.world.pods_on(name) if controller_of(pod).get("uid") in specs)
-    here = [pod for pod in own if not is_finished(pod)]
+    here = [pod for pod in own if not objects.is_finished(pod)]
     if name not in wanted.nodes:
         if here or not all(reasons):
             does = "has a pod" if here else "is selected"
-            return Problem(f"{name} {does}, although {wanted.excluded[name]}", [node, *here])
+            return Problem(f"{name} {does}, although {wanted.excluded[name]}", [node.obj, *here])
     elif all(reasons):
-        return Problem(f"{name} is excluded by {reasons[0]}", [node])
+        return Problem(f"{name} is excluded by {reasons[0]}", [node.obj])
     elif len(here) != 1:
         return Problem(f"{name} has {len(here)} pods", here)
-    elif not is_ready(here[0]):
-        return Problem(f"the pod on {name} is {pod_stage(here[0])}", here)
+    elif not objects.is_ready(here[0]):
+        return Problem(f"the pod on {name} is {objects.pod_stage(here[0])}", here)
     return None
+
+
+def _is_observed(daemon_set: Obj) -> bool:
+    observed = dig(daemon_set, "status", "observedGeneration")
+    return bool(observed == daemon_set["metadata"].get("generation"))
+
+
+def _is_rolling(daemon_set: Obj) -> bool:
+    """With OnDelete, old pods may stay for good, and the nodes' upgrade steps show the rollout."""
+    status = daemon_set.get("status") or {}
+    is_behind = status.get("updatedNumberScheduled", 0) < status.get("currentNumberScheduled", 0)
+    rolls = dig(daemon_set, "spec", "updateStrategy", "type") == "RollingUpdate"
+    return not _is_observed(daemon_set) or bool(is_behind and rolls)

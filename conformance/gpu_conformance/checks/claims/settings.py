@@ -1,20 +1,19 @@
-"""Claims that marked settings are, or are no longer, in the DaemonSets' pod templates."""
+"""Claims that traced settings are, or are no longer, in the DaemonSets' pod templates."""
 
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from gpu_conformance.checks import operands
-from gpu_conformance.checks.claim import NotArisen, Problem, State, about_state, as_one
-from gpu_conformance.dialects.base import DRIVER
-from gpu_conformance.dialects.tables import Aspect, Mark
-from gpu_conformance.kube.objects import Obj, dig, has_labels, name_of
+from gpu_conformance.checks.claim import Problem, State, checker
+from gpu_conformance.fleet.model import DRIVER
+from gpu_conformance.fleet.setting_tables import Aspect, TracedSetting
+from gpu_conformance.kube.objects import Obj, dig, has_labels, name_of, pod_spec_of
 
 
 @dataclass(frozen=True)
-class _Sighting:
-    """One place where a mark belongs, and whether it is there."""
+class _Place:
+    """One place where a traced setting belongs, and whether it is there."""
 
     where: str
     is_there: bool
@@ -43,101 +42,98 @@ _IN_CONTAINER: dict[Aspect, Callable[[Obj, Any], bool]] = {
 }
 
 
-@about_state
+@checker("settings_arrived", in_full=True)
 def settings_arrived(state: State, marks: list[Obj]) -> Iterator[Problem]:
-    if not marks:
-        raise NotArisen("the API offers none of these settings")
-    return as_one(each for mark in marks for each in _absences(state, Mark(**mark)))
+    """Each traced setting is wherever it belongs."""
+    for mark in state.examine(marks, "such a setting in the API"):
+        yield from _absences(state, TracedSetting(**mark))
+    state.examine(state.managed, "an operand's DaemonSet")
 
 
-@about_state
+@checker("settings_withdrawn", in_full=True)
 def settings_withdrawn(state: State, marks: list[Obj]) -> Iterator[Problem]:
-    if not operands.managed(state):
-        raise NotArisen("there is no operand")
-    optional = (Mark(**each) for each in marks if each["aspect"] not in ("image", "every image"))
-    return as_one(
-        Problem(f"{mark.setting} is still on {each.where}", [each.daemon_set])
-        for mark in optional
-        for each in _sightings(state, mark)
-        if mark.distinct and each.is_there
-    )
+    state.examine(state.managed, "an operand's DaemonSet")
+    for mark in (TracedSetting(**each) for each in state.examine(marks, "a setting")):
+        if mark.distinct and mark.aspect not in ("image", "every image"):
+            for each in (place for place in _places(state, mark) if place.is_there):
+                yield Problem(f"{mark.setting} is still on {each.where}", [each.daemon_set])
 
 
-def _absences(state: State, mark: Mark) -> Iterator[Problem]:
+def _absences(state: State, mark: TracedSetting) -> Iterator[Problem]:
     if mark.stops:
         yield Problem(f"{mark.setting} stops the operator: {mark.stops}")
         return
-    if not _homes(state, mark) and not mark.optional:
+    if not _daemon_sets_for(state, mark) and not mark.optional:
         yield Problem(f"there is no DaemonSet {' '.join(mark.pods.values())}".strip())
-    for each in _sightings(state, mark):
+    for each in _places(state, mark):
         if not each.is_there:
             yield Problem(f"{mark.setting} does not reach {each.where}", [each.daemon_set])
     if mark.aspect == "env" and mark.image:
-        for daemon_set, container in _containers(operands.managed(state)):
+        for daemon_set, container in _containers(state.managed):
             is_foreign = not has_labels(daemon_set, mark.pods) and not _runs(container, mark.image)
             if is_foreign and _IN_CONTAINER["env"](container, mark.value):
                 where = _title(daemon_set, container)
                 yield Problem(f"{mark.setting} has leaked into {where}", [daemon_set])
 
 
-def _sightings(state: State, mark: Mark) -> Iterator[_Sighting]:
-    homes, aspect, value = _homes(state, mark), mark.aspect, mark.value
+def _places(state: State, mark: TracedSetting) -> Iterator[_Place]:
+    own_sets, aspect, value = _daemon_sets_for(state, mark), mark.aspect, mark.value
     if aspect in _IN_POD:
-        for each in homes:
-            yield _Sighting(name_of(each), _IN_POD[aspect](each["spec"]["template"], value), each)
+        for each in own_sets:
+            yield _Place(name_of(each), _IN_POD[aspect](each["spec"]["template"], value), each)
     elif aspect in _IN_CONTAINER:
-        for each in homes:
+        for each in own_sets:
             named = [c for _, c in _containers([each]) if c["name"] == mark.container]
-            if own := named if mark.container else _pod(each)["containers"][:1]:
-                yield _Sighting(_title(each, own[0]), _IN_CONTAINER[aspect](own[0], value), each)
+            if own := named if mark.container else pod_spec_of(each)["containers"][:1]:
+                yield _Place(_title(each, own[0]), _IN_CONTAINER[aspect](own[0], value), each)
             elif not mark.optional:
-                yield _Sighting(f"{name_of(each)}, which has no {mark.container}", False, each)
+                yield _Place(f"{name_of(each)}, which has no {mark.container}", False, each)
     elif aspect == "update strategy":
         # Only an upgrade replaces the driver's pods.
-        for each in (d for d in homes if state.dialect.component_of(d) != DRIVER):
+        for each in (d for d in own_sets if state.operand(d) != DRIVER):
             strategy = each["spec"]["updateStrategy"]
             is_there = dig(strategy, "rollingUpdate", "maxUnavailable") == value
             if strategy["type"] == "RollingUpdate":
-                yield _Sighting(name_of(each), is_there, each)
+                yield _Place(name_of(each), is_there, each)
+            elif not any(config.manual_rollout for config in state.in_force()):
+                yield _Place(f"{name_of(each)}, which is {strategy['type']}", False, each)
     elif aspect in ("resources", "every image"):
-        for each, container in _containers(homes):
-            yield _Sighting(_title(each, container), _has(container, mark), each)
+        for each, container in _containers(own_sets):
+            yield _Place(_title(each, container), _has(container, mark), each)
     else:
         yield from _pulls(state, mark)
 
 
-def _has(container: Obj, mark: Mark) -> bool:
+def _has(container: Obj, mark: TracedSetting) -> bool:
     if mark.aspect == "every image":
         return any(_runs(container, image) for image in mark.value)
     allowed = (amounts for image, amounts in mark.value.items() if _runs(container, image))
     return container.get("resources") in list(allowed)
 
 
-def _pulls(state: State, mark: Mark) -> Iterator[_Sighting]:
+def _pulls(state: State, mark: TracedSetting) -> Iterator[_Place]:
     """How an image is pulled must be said wherever that image runs."""
-    for each, container in _containers(operands.managed(state) if mark.image else []):
+    for each, container in _containers(state.managed if mark.image else []):
         if not _runs(container, mark.image):
             continue
         if mark.aspect == "pull policy":
             is_there = container.get("imagePullPolicy") == mark.value
-            yield _Sighting(_title(each, container), is_there, each)
+            yield _Place(_title(each, container), is_there, each)
         else:
-            logins = [login["name"] for login in _pod(each).get("imagePullSecrets", ())]
-            yield _Sighting(name_of(each), set(mark.value) <= set(logins), each)
+            logins = [login["name"] for login in pod_spec_of(each).get("imagePullSecrets", ())]
+            yield _Place(name_of(each), set(mark.value) <= set(logins), each)
 
 
-def _homes(state: State, mark: Mark) -> list[Obj]:
-    return [each for each in operands.managed(state) if has_labels(each, mark.pods)]
-
-
-def _pod(daemon_set: Obj) -> Obj:
-    spec: Obj = daemon_set["spec"]["template"]["spec"]
-    return spec
+def _daemon_sets_for(state: State, mark: TracedSetting) -> list[Obj]:
+    return [each for each in state.managed if has_labels(each, mark.pods)]
 
 
 def _containers(daemon_sets: list[Obj]) -> Iterator[tuple[Obj, Obj]]:
     for each in daemon_sets:
-        for container in (*_pod(each).get("initContainers", ()), *_pod(each)["containers"]):
+        for container in (
+            *pod_spec_of(each).get("initContainers", ()),
+            *pod_spec_of(each)["containers"],
+        ):
             yield each, container
 
 
@@ -146,5 +142,5 @@ def _runs(container: Obj, image: str) -> bool:
 
 
 def _title(daemon_set: Obj, container: Obj) -> str:
-    is_init = container in _pod(daemon_set).get("initContainers", ())
+    is_init = container in pod_spec_of(daemon_set).get("initContainers", ())
     return f"the {'init ' * is_init}container {container['name']} of {name_of(daemon_set)}"

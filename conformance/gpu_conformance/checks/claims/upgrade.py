@@ -1,174 +1,155 @@
-"""Claims about a rolling driver upgrade. A node is done when its new driver pod is ready."""
+"""Claims about a driver upgrade that a scenario asked for. A node is done when its new one runs."""
 
-import math
 from collections.abc import Iterator
-from functools import lru_cache
 
-from gpu_conformance.checks import operands
-from gpu_conformance.checks.claim import NotArisen, Problem, Span, State, about_span, about_state
-from gpu_conformance.checks.claims.stale import lost_pods
-from gpu_conformance.checks.claims.status import driver_summary, resource, title
-from gpu_conformance.checks.describe import pod_stage
-from gpu_conformance.dialects.base import DRIVER
-from gpu_conformance.kube.kinds import NODE
-from gpu_conformance.kube.objects import Obj, is_cordoned, is_ready, restarts_of
+from gpu_conformance.checks.claim import NotArisen, Problem, Span, State, checker
+from gpu_conformance.checks.claims.status import is_said_ready
+from gpu_conformance.checks.describe import driver_summary, status_course
+from gpu_conformance.checks.upgrades import FEWEST_NODES, most_nodes
+from gpu_conformance.fleet.model import DRIVER, GpuNode
+from gpu_conformance.kube.objects import is_cordoned, node_of
 
-# With fewer, no node is upgraded between two others.
-_FEWEST_NODES = 3
-_MOST_TURNS_SHOWN = 7
 _MOST_NODES_SHOWN = 8
 
 
-@about_span
+@checker("ready_again_only_once")
 def ready_again_only_once(span: Span, version: str, driver: str | None = None) -> Iterator[Problem]:
     """The status goes ready, not ready, ready, and comes back only when every node is done."""
-    first = last = State(span.before, span.before, span.dialect)
-    if not (found := resource(first, driver)) or not span.dialect.says_ready(found):
+    first = last = span.at_start
+    turns, early = span.examine(first.in_force(driver)[:1], "a status"), list[Problem]()
+    if not turns or not is_said_ready(turns[0]):
         raise NotArisen("the status was not ready before the upgrade")
-    turns, early = [found], list[Problem]()
     for entry, last in span.states():
-        if entry.type != "object" or entry.data["object"]["kind"] != found["kind"]:
-            continue
-        now = resource(last, driver)
-        if now and span.dialect.says_ready(now) != span.dialect.says_ready(turns[-1]):
-            turns.append(now)
-            if span.dialect.says_ready(now) and len(early) < 3 and _not_done(last, version):
-                text = f"ready at {entry.t:.2f} s came before the last node was done"
-                early.append(Problem(f"{text} ({driver_summary(last)})"))
-    course = ", ".join("notReady" if index % 2 else "ready" for index in range(len(turns)))
-    if len(turns) > _MOST_TURNS_SHOWN:
-        course = (
-            f"{', '.join(course.split(', ')[:_MOST_TURNS_SHOWN])}, ... ({len(turns) - 1} changes)"
-        )
+        for now in last.in_force(driver)[:1] if entry.object_of(turns[0].obj["kind"]) else ():
+            if now.ready != turns[-1].ready:
+                turns.append(now)
+                if now.ready and len(early) < 3 and not_upgraded(last, version):
+                    text = f"ready at {entry.t:.2f} s came before the last node was done"
+                    early.append(Problem(f"{text} ({driver_summary(last)})"))
     if len(turns) <= 3 and not early:
-        crossed = set(_not_done(first, version)) - set(_not_done(last, version))
-        if len(crossed) < _FEWEST_NODES or _not_done(last, version):
+        crossed = not_upgraded(first, version) - not_upgraded(last, version)
+        if len(crossed) < FEWEST_NODES or not_upgraded(last, version):
             raise NotArisen(f"the upgrade crossed {len(crossed)} nodes ({driver_summary(last)})")
     if len(turns) != 3 or early:
-        yield Problem(f"{title(found)} went {course}", turns[1:])
+        course = status_course([each.ready for each in turns])
+        yield Problem(f"{turns[0]} went {course}", [each.obj for each in turns[1:]])
         yield from early
 
 
-@about_span
+@checker("was_held_with_mixed_drivers")
 def was_held_with_mixed_drivers(span: Span, version: str) -> Iterator[Problem]:
-    """At an action of the scenario every driver pod was ready, some old and some new."""
+    """At an action of the scenario every driver was ready, some old and some new."""
     for entry, state in span.states():
-        if entry.type == "action":
-            nodes, pods = operands.driver_nodes(state), operands.pods_of(state, DRIVER)
-            all_ready = all(any(map(is_ready, pods[node])) for node in nodes)
-            if all_ready and 0 < len(_not_done(state, version)) < len(nodes):
-                return iter(())
+        nodes = state.driver_nodes if entry.type == "action" else []
+        if all(n.runs() for n in nodes) and len({n.runs(version) for n in nodes}) == 2:
+            span.examine(nodes, "a node with a driver")
+            return iter(())
     raise NotArisen("the upgrade never waited for a GPU workload between two nodes")
 
 
-@about_state
+@checker("within_limit")
 def within_limit(state: State, limit: int | str) -> Iterator[Problem]:
     """No more nodes than this number, or percentage rounded up, have been taken down.
 
-    Down is cordoned or without a ready driver. A node that was down already does not count.
+    Down is fenced off or without a ready driver. A node that was down already does not count.
     """
-    nodes, were_up = _driver_nodes_and_those_up(state.at_start)
-    if not nodes:
-        raise NotArisen("no node had a driver")
-    most = math.ceil(nodes * int(limit[:-1]) / 100) if isinstance(limit, str) else limit
-    down = state.world.findings(
-        ("taken down", state.before),
-        lambda node: _why_down(state, node) if node in were_up else None,
-    )
-    if len(down) > most:
+    start = state.at_start
+    pools = [each.nodes for each in start.wanted if each.component == DRIVER]
+    total = sum(len(state.examine(each, "a node that should have a driver")) for each in pools)
+    were_down = start.by_node("down", _why_down)
+
+    def taken_down(node: GpuNode) -> Problem | None:
+        was_up = node.name not in were_down and any(node.name in each for each in pools)
+        return _why_down(node) if was_up else None
+
+    down = state.by_node(("taken down", state.before), taken_down)
+    if len(down) > most_nodes(limit, total):
         shown = sorted(down)[:_MOST_NODES_SHOWN]
-        yield Problem(
-            f"{len(down)} of {nodes} nodes are down, but the limit is {limit}: "
-            + ", ".join(f"{node} {down[node].text}" for node in shown)
-            + ", ..." * (len(down) > len(shown)),
-            [obj for node in shown for obj in down[node].objects],
-        )
+        nodes = ", ".join(f"{n} {down[n].text}" for n in shown) + ", ..." * (len(down) > len(shown))
+        text = f"{len(down)} of {total} nodes are down, but the limit is {limit}: {nodes}"
+        yield Problem(text, [obj for node in shown for obj in down[node].objects])
 
 
-@about_state
+@checker("all_nodes_upgraded")
 def all_nodes_upgraded(
     state: State, version: str, cordoned: list[str] | None = None
 ) -> Iterator[Problem]:
-    """Every node is done, and none is cordoned but those named."""
-    pools = _driver_pools(state)
-    if not any(pools):
-        raise NotArisen("no node needs a driver")
-    if waiting := _not_done(state, version):
-        yield Problem(f"{', '.join(waiting)}: no ready {version} driver ({driver_summary(state)})")
-
-    def if_cordoned(name: str) -> Obj | None:
-        node = state.world.get(NODE, name)
-        return node if node and is_cordoned(node) else None
-
-    for name, node in sorted(state.world.findings("cordoned", if_cordoned).items()):
-        if any(name in pool for pool in pools) and name not in (cordoned or ()):
-            yield Problem(f"{name} is still cordoned", [node])
+    """Every node is done, and none is fenced off but those named."""
+    for wanted in (each for each in state.wanted if each.component == DRIVER):
+        state.examine(wanted.nodes, "a node that should have a driver")
+    if waiting := ", ".join(sorted(not_upgraded(state, version))):
+        yield Problem(f"{waiting}: no ready {version} driver ({driver_summary(state)})")
+    for name, problem in sorted(state.by_node("fenced", _if_fenced).items()):
+        if state.wanted_on(name) and name not in (cordoned or ()):
+            yield problem
 
 
-@about_state
+@checker("emptied_first")
+def emptied_first(span: Span) -> Iterator[Problem]:
+    """A running driver goes only from a node that is fenced off, with no GPU workload on it."""
+    drivers = [(n.name, d) for n in span.at_start.gpu_nodes for d in n.drivers if d.is_ready]
+    running = dict(span.examine(drivers, "a running driver"))
+
+    def if_lost(node: GpuNode) -> GpuNode | None:
+        kept = (each.instance for each in node.drivers if each.stage != "ending")
+        return node if node.name in running and running[node.name].instance not in kept else None
+
+    for _, state in (
+        span.states() if span.examine(span.at_start.workloads, "a GPU workload") else ()
+    ):
+        for name, node in state.by_node("lost its driver", if_lost).items():
+            if earlier := running.pop(name, None):
+                busy = [each for each in state.workloads if node_of(each) == name]
+                wrong = {"was schedulable": not node.fenced_by, "ran a GPU workload": busy}
+                if faults := " and ".join(filter(wrong.get, wrong)):
+                    shown = [each.evidence for each in node.drivers or [earlier]]
+                    yield Problem(f"{name} lost its driver while it {faults}", [*shown, *busy])
+
+
+@checker("stays_cordoned")
 def stays_cordoned(state: State, node: str) -> Iterator[Problem]:
-    if not is_cordoned(state.before.nodes().get(node, {})):
-        raise NotArisen(f"{node} was not cordoned to begin with")
-    if not is_cordoned(present := state.world.nodes()[node]):
-        yield Problem(f"{node} was cordoned before the upgrade, and has been uncordoned", [present])
+    earlier = state.at_start.node(node)
+    if not earlier or not is_cordoned(earlier.obj) or not (present := state.node(node)):
+        raise NotArisen(f"{node} was not cordoned to begin with, or has left")
+    if not is_cordoned(state.examine([present.obj], "a cordoned node")[0]):
+        text = f"{node} was cordoned before the upgrade, and has been uncordoned"
+        yield Problem(text, [present.obj])
 
 
-@about_state
-def old_driver_kept(state: State, on_all_but: int) -> Iterator[Problem]:
-    """All but so many nodes still have the driver pod that they began with."""
-    earlier = operands.pods_of(state.at_start, DRIVER)
-    if len(earlier) <= on_all_but:
-        raise NotArisen(f"only {len(earlier)} nodes had a driver")
-    lost = list(lost_pods(state, [pod for pods in earlier.values() for pod in pods]))
-    if len(lost) > on_all_but:
-        text = f"the rollout went on: {len(lost)} nodes lost their driver ({driver_summary(state)})"
-        yield Problem(text, [obj for problem in lost for obj in problem.objects])
-
-
-@about_state
-def driver_keeps_crashing(state: State) -> Iterator[Problem]:
-    pods = [pod for pods in operands.pods_of(state, DRIVER).values() for pod in pods]
-    if not any(restarts_of(pod) >= 2 for pod in pods):
-        yield Problem(f"no driver pod has crashed twice ({driver_summary(state)})")
-
-
-@about_state
+@checker("no_upgrade_under_way")
 def no_upgrade_under_way(state: State) -> Iterator[Problem]:
-    for name, node in state.world.nodes().items():
-        if step := state.dialect.upgrade_state(node):
-            yield Problem(f"{name} is in the upgrade step {step}", [node])
+    for node in state.examine(state.nodes, "a node").values():
+        if node.upgrade:
+            yield Problem(f"{node.name} is in the upgrade step {node.upgrade}", [node.obj])
 
 
-def _driver_pools(state: State) -> list[frozenset[str]]:
-    return [each.nodes for each in state.wanted if each.component == DRIVER]
+@checker("no_node_is_cordoned")
+def no_node_is_cordoned(state: State) -> Iterator[Problem]:
+    """Nor fenced off in any other way that the operator has."""
+    return filter(None, map(_if_fenced, state.examine(state.nodes, "a node").values()))
 
 
-def _not_done(state: State, version: str) -> list[str]:
-    pools = _driver_pools(state)
-
-    def is_new_and_ready(pod: Obj) -> bool:
-        return is_ready(pod) and state.dialect.runs_driver(pod, version)
-
-    def if_waiting(node: str) -> str | None:
-        is_done = any(map(is_new_and_ready, operands.pods_on(state, node, DRIVER)))
-        return node if not is_done and any(node in pool for pool in pools) else None
-
-    waiting = state.world.findings("not done", if_waiting, given=(version, pools))
-    return [node for node in operands.driver_nodes(state) if node in waiting] if waiting else []
+@checker("a_node_is_cordoned")
+def a_node_is_cordoned(state: State) -> Iterator[Problem]:
+    """Or fenced off in any other way that the operator has."""
+    if not any(node.fenced_by for node in state.examine(state.nodes, "a node").values()):
+        yield Problem(f"no node is cordoned ({driver_summary(state)})")
 
 
-@lru_cache(maxsize=4)
-def _driver_nodes_and_those_up(start: State) -> tuple[int, frozenset[str]]:
-    nodes = operands.driver_nodes(start)
-    return len(nodes), frozenset(node for node in nodes if not _why_down(start, node))
+def not_upgraded(state: State, version: str) -> set[str]:
+    def if_waiting(node: GpuNode) -> str | None:
+        return node.name if not node.runs(version) and state.wanted_on(node.name) else None
+
+    return set(state.by_node("not upgraded", if_waiting, (version, state.wanted)))
 
 
-def _why_down(state: State, name: str) -> Problem | None:
-    if (node := state.world.get(NODE, name)) is None:
-        return None
-    if is_cordoned(node):
-        return Problem("is cordoned", [node])
-    pods = operands.pods_on(state, name, DRIVER)
-    if any(map(is_ready, pods)):
-        return None
-    return Problem(f"has its driver pod {pod_stage(pods[0]) if pods else 'missing'}", pods)
+def _if_fenced(node: GpuNode) -> Problem | None:
+    return Problem(f"{node.name} is still {node.fenced_by}", [node.obj]) if node.fenced_by else None
+
+
+def _why_down(node: GpuNode) -> Problem | None:
+    if node.fenced_by:
+        return Problem(f"is {node.fenced_by}", [node.obj])
+    stage = node.drivers[0].stage if node.drivers else "missing"
+    shown = [each.evidence for each in node.drivers]
+    return None if node.runs() else Problem(f"has its driver {stage}", shown)

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 
 from gpu_conformance.cluster import base, setup
 from gpu_conformance.cluster.baseline import Baseline
-from gpu_conformance.cluster.existing.fence import Fence, ProbesOnly, ReadOnly
 from gpu_conformance.cluster.existing.fields import CORDONED, fields_of
 from gpu_conformance.cluster.existing.gateway import Gateway
 from gpu_conformance.cluster.existing.journal import Changes, Journal, Pristine
 from gpu_conformance.cluster.existing.leftovers import Leftovers
-from gpu_conformance.cluster.existing.pulse import Pulse
+from gpu_conformance.cluster.existing.read_only_canary import ReadOnlyCanary
+from gpu_conformance.cluster.existing.run_lock import RunLock
 from gpu_conformance.cluster.existing.survey import Survey
-from gpu_conformance.cluster.existing.tenancy import Tenancy
 from gpu_conformance.cluster.existing.undo import Undo
+from gpu_conformance.cluster.existing.write_guards import Disruptive, ProbesOnly, ReadOnly
 from gpu_conformance.cluster.scratch import scratch_folder
-from gpu_conformance.dialects.live import live
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.history.scope import Scope
 from gpu_conformance.kube.blocking import Client
@@ -31,6 +30,7 @@ from gpu_conformance.tools import commands
 REAL_UPGRADES = "driver-versions"
 # Feature labels may take two minutes to follow the hardware, and a real driver ten to start.
 _READING_SLOWNESS, _DISRUPTIVE_SLOWNESS = 4.0, 20.0
+_UNTIL_SIGTERM = "import signal; signal.signal(signal.SIGTERM, lambda *_: None); signal.pause()"
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,10 @@ class Permission:
 
 class Existing(base.Backend):
     name = "existing"
+    idle_command = ("python3", "-c", _UNTIL_SIGTERM)
+    # Its API server may keep its kinds in several stores.
+    is_ordered = False
+    probe_namespace = RUN_NAMESPACE
 
     def __init__(
         self,
@@ -55,8 +59,7 @@ class Existing(base.Backend):
         probe_image: str,
     ) -> None:
         self.survey = survey
-        # The GPU nodes that scenarios may borrow and probe.
-        self.usable = list(usable)
+        self.own_nodes, self.has_operator = usable, not survey.installs
         self.idle_image = probe_image
         self.slowness = _DISRUPTIVE_SLOWNESS if permission.disruptive else _READING_SLOWNESS
         granted = {
@@ -68,8 +71,6 @@ class Existing(base.Backend):
         self.capabilities = frozenset(name for name, (given, _) in granted.items() if given)
         # The option that brings each capability.
         self.options = {name: option for name, (_, option) in granted.items()}
-        # A scenario has waited in vain for the operator to run.
-        self.operator_is_overdue = False
         self.leftovers = Leftovers()
         self._connection = connection
         self._permission = permission
@@ -81,25 +82,25 @@ class Existing(base.Backend):
     def start(self, crds: Sequence[Obj], namespaces: Sequence[str]) -> None:
         self.client = Client(self._connection)
         self._clean_up.callback(self.client.close)
-        self._unfenced = self.client.api
-        self.client.api = self._unfenced.guarded_by(ReadOnly())
-        self.canary = self._pulse = Pulse(self.client.api, self.check_alive)
-        self.client.run(self._pulse.find_leaders())
+        self._unguarded = self.client.api
+        self.client.api = self._unguarded.guarded_by(ReadOnly())
+        self.canary = self._canary = ReadOnlyCanary(self.client.api, self.check_alive)
+        self.client.run(self._canary.find_leaders())
         self.scope = Scope(self.survey.namespaces)
         if self._permission.probes:
-            self._tenancy = Tenancy(self._unfenced)
-            self._clean_up.callback(self._move_out)
-            self.client.run(self._tenancy.move_in())
-            self.client.api = self._unfenced.guarded_by(ProbesOnly(self.survey, self._tenancy))
+            self._lock = RunLock(self._unguarded)
+            self._clean_up.callback(self._release)
+            self.client.run(self._lock.acquire())
+            self.client.api = self._unguarded.guarded_by(ProbesOnly(self.survey, self._lock))
             self.scope = Scope([*self.survey.namespaces, RUN_NAMESPACE])
         if self._permission.disruptive:
-            journal = Journal(self._unfenced, Changes(dialect=self._dialect_name))
+            journal = Journal(self._unguarded, Changes(dialect=self._dialect_name))
             self.client.run(journal.open())
             self._journal = journal
-            fence = Fence(self.survey, self._tenancy, self._unfenced, journal)
-            self.client.api = self._unfenced.guarded_by(fence)
+            guard = Disruptive(self.survey, self._lock, self._unguarded, journal)
+            self.client.api = self._unguarded.guarded_by(guard)
             if self.survey.installs:
-                self._prepare_to_install(fence, journal, crds, namespaces)
+                self._prepare_to_install(guard, journal, crds, namespaces)
 
     def stop(self) -> None:
         """Raises HarnessError if something could not be undone."""
@@ -111,9 +112,7 @@ class Existing(base.Backend):
         for what, why in self.leftovers.of_the_run.items():
             raise HarnessError(f"the last scenario left {what}: {why}")
         if self.survey.installs:
-            nodes = filter(
-                live(self.survey.dialect).has_gpu, self.client.run(self._unfenced.list(NODE))
-            )
+            nodes = filter(self.survey.vendor.has_gpu, self.client.run(self._unguarded.list(NODE)))
             if joined := sorted(set(map(name_of, nodes)) - self.survey.selected):
                 raise HarnessError(f"the GPU node {joined[0]} has joined, and is not selected")
 
@@ -131,7 +130,7 @@ class Existing(base.Backend):
     def reboot(self, name: str) -> None:
         if not self._permission.reboot_command or name not in self.survey.selected:
             raise Unavailable(f"needs {base.REBOOT} of {name}: give --reboot-command")
-        self.client.run(self._tenancy.check_held())
+        self.client.run(self._lock.check_held())
         commands.run([word.replace("{node}", name) for word in self._permission.reboot_command])
 
     def take_logs(self) -> str:
@@ -145,45 +144,45 @@ class Existing(base.Backend):
         return {
             "mode": mode,
             "operator": f"{origin} in {self.survey.namespace}",
-            "health": ", ".join(["/readyz", *(f"the lease of {n}" for n in self._pulse.leaders)]),
-            **({"selected nodes": ", ".join(self.usable)} if allowed.probes else {}),
+            "health": ", ".join(["/readyz", *(f"the lease of {n}" for n in self._canary.leaders)]),
+            **({"selected nodes": ", ".join(self.own_nodes or ())} if allowed.probes else {}),
         }
 
     def _prepare_to_install(
-        self, fence: Fence, journal: Journal, crds: Sequence[Obj], namespaces: Sequence[str]
+        self, guard: Disruptive, journal: Journal, crds: Sequence[Obj], namespaces: Sequence[str]
     ) -> None:
         run, api = self.client.run, self.client.api
-        vendor = live(self.survey.dialect).prefix
+        prefix = self.survey.vendor.labels.prefix
         for node in run(api.list(NODE)):
             if name_of(node) in self.survey.selected:
                 fields = {
                     k: v
                     for k, v in fields_of(node).items()
-                    if vendor in k or NFD in k or k == CORDONED
+                    if prefix in k or NFD in k or k == CORDONED
                 }
                 resources = list(dig(node, "status", "capacity", default={}))
                 pristine = Pristine(uid=uid_of(node), fields=fields, resources=resources)
                 journal.changes.pristine[NODE.path(name=name_of(node))] = pristine
         run(journal.save())
-        fence.lasting = True
+        guard.lasting = True
         run(setup.make_namespaces(api, namespaces, self.check_alive))
         run(setup.install_crds(api, crds, self.check_alive))
-        fence.lasting = False
+        guard.lasting = False
         self.scope = Scope([*namespaces, RUN_NAMESPACE, "default"], own=[*namespaces, ""])
         self.baseline = Baseline(api)
         run(self.baseline.take())
-        self._gateway = gateway = Gateway(api, self._unfenced)
+        self._gateway = gateway = Gateway(api, self._unguarded)
         self.kubeconfig = run(gateway.open(self._clean_up.enter_context(scratch_folder())))
         self._clean_up.callback(lambda: run(gateway.close()))
 
-    def _move_out(self) -> None:
-        if self._tenancy.has_moved_in:
+    def _release(self) -> None:
+        if self._lock.is_held:
             self.client.run(self._undo(lasting_too=True))
-            self.client.run(self._tenancy.move_out(self.leftovers))
+            self.client.run(self._lock.release(self.leftovers))
 
     async def _undo(self, lasting_too: bool) -> None:
         if self._permission.probes:
-            await self._tenancy.delete_pods()
+            await self._lock.delete_pods()
         if self._journal:
-            undo = Undo(self._unfenced, self._journal, self._tenancy.run, self.leftovers)
+            undo = Undo(self._unguarded, self._journal, self._lock.run, self.leftovers)
             await undo.run(lasting_too)

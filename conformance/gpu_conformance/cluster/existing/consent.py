@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from gpu_conformance.cluster.existing.fence import nodes_reached
 from gpu_conformance.cluster.existing.survey import Survey
+from gpu_conformance.cluster.existing.write_guards import nodes_reached
 from gpu_conformance.errors import InputError
 from gpu_conformance.kube.api import Api
 from gpu_conformance.kube.kinds import CRD, DAEMON_SET, DEPLOYMENT, POD

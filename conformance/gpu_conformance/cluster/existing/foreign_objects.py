@@ -10,7 +10,7 @@ from gpu_conformance.cluster.existing.authorship import (
     managers_of,
     managers_of_reference,
 )
-from gpu_conformance.cluster.existing.census import Census, group_of, owners_of
+from gpu_conformance.cluster.existing.object_index import ObjectIndex, group_of, owners_of
 from gpu_conformance.kube.guard import Address
 from gpu_conformance.kube.kinds import CONFIG_MAP, CRD, SECRET
 from gpu_conformance.kube.objects import (
@@ -36,15 +36,15 @@ _MOST_NAMED = 3
 class ForeignObjects:
     """Each `why_` method gives a reason to leave the object, or None."""
 
-    def __init__(self, census: Census, run: str, made: Collection[str]) -> None:
+    def __init__(self, index: ObjectIndex, run: str, made: Collection[str]) -> None:
         """`made` are the uids of the run's objects; a copy of one bears its mark too."""
-        self._census = census
+        self._index = index
         self._run = run
         self._made = made
         self._releases = {
             release
             for kind in (SECRET, CONFIG_MAP)
-            for obj in census.listings.get(kind, ())
+            for obj in index.listings.get(kind, ())
             if (release := _release_recorded_in(obj)) and not self._is_ours(obj)
         }
 
@@ -59,7 +59,7 @@ class ForeignObjects:
                 if key.startswith(_CLAIMS) and managers_of(obj, "metadata", group, key) - {MANAGER}:
                     return f"someone has claimed it since, with {key}"
         for reference in owners_of(obj):
-            owner = self._census.objects.get(reference["uid"])
+            owner = self._index.objects.get(reference["uid"])
             if owner and not self._is_ours(owner):
                 return f"it now belongs to {self._named([owner])}"
         return None
@@ -74,14 +74,14 @@ class ForeignObjects:
 
     def why_needed_as_crd(self, crd: Obj) -> str | None:
         spec = crd["spec"]
-        for kind, objects in self._census.listings.items():
+        for kind, objects in self._index.listings.items():
             if (kind.group, kind.plural) == (spec["group"], spec["names"]["plural"]):
-                return self._why_holding([o for o in objects if not self._census.is_going(o)])
+                return self._why_holding([o for o in objects if not self._index.is_going(o)])
         return "its objects cannot be listed" if condition(crd, "Established") == "True" else None
 
     def why_needed_as_namespace(self, namespace: Obj, own: frozenset[str]) -> str | None:
         """`own` are the uids of objects in it that are known to be the run's."""
-        everywhere = {(o["kind"], name_of(o)) for o in self._census.in_namespace("default")}
+        everywhere = {(o["kind"], name_of(o)) for o in self._index.in_namespace("default")}
 
         def is_the_clusters(obj: Obj) -> bool:
             managers, key = managers_of(obj), (obj["kind"], name_of(obj))
@@ -92,9 +92,9 @@ class ForeignObjects:
                 or (managers == {CONTROLLER_MANAGER} and not owners_of(obj))
             )
 
-        held = list(self._census.in_namespace(name_of(namespace)))
+        held = list(self._index.in_namespace(name_of(namespace)))
         doomed = own | {uid_of(each) for each in held if is_the_clusters(each)}
-        return self._why_holding([o for o in held if not self._census.is_going(o, doomed)])
+        return self._why_holding([o for o in held if not self._index.is_going(o, doomed)])
 
     def _why_holding(self, objects: list[Obj]) -> str | None:
         # Those without an owner first, since they explain the rest.
@@ -105,8 +105,8 @@ class ForeignObjects:
         doomed, owners = frozenset({uid_of(root)}), [root]
         seen = set(doomed)
         for owner in owners:
-            for each in self._census.dependents(uid_of(owner)):
-                if uid_of(each) in seen or not self._census.is_going(each, doomed):
+            for each in self._index.dependents(uid_of(owner)):
+                if uid_of(each) in seen or not self._index.is_going(each, doomed):
                     continue
                 seen.add(uid_of(each))
                 if self._comes_from(owner, each) and not _is_older(each, root):
@@ -123,7 +123,7 @@ class ForeignObjects:
             return False
         if CONTROLLER_MANAGER in managers_of(dependent) or owner["kind"] in ("Pod", "DaemonSet"):
             return True
-        custom = {name_of(crd).partition(".")[2] for crd in self._census.listings.get(CRD, ())}
+        custom = {name_of(crd).partition(".")[2] for crd in self._index.listings.get(CRD, ())}
         return group_of(owner) in custom and any(
             each["uid"] == uid_of(owner) and each.get("controller") for each in owners_of(dependent)
         )
@@ -132,7 +132,7 @@ class ForeignObjects:
         return is_marked(obj, self._run) and uid_of(obj) in self._made
 
     def _named(self, objects: list[Obj]) -> str:
-        names = [str(Address.of(self._census.path_of(obj))) for obj in objects[:_MOST_NAMED]]
+        names = [str(Address.of(self._index.path_of(obj))) for obj in objects[:_MOST_NAMED]]
         more = len(objects) - len(names)
         return ", ".join(names) + f" and {more} more" * (more > 0)
 

@@ -1,4 +1,4 @@
-"""An API server on loopback for helm and kubectl, which sends each request on through the fence.
+"""An API server on loopback for helm and kubectl, which sends each request on through the guard.
 
 They never get the user's credentials, so they can write nothing that the harness could not.
 """
@@ -25,11 +25,11 @@ _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=REQUEST_SECONDS)
 
 
 class Gateway:
-    def __init__(self, fenced: Api, unfenced: Api) -> None:
+    def __init__(self, fenced: Api, unguarded: Api) -> None:
         # To the program it is only a failed request, which must not be laid at the chart's door.
         self.trouble: HarnessError | None = None
         self._fenced = fenced
-        self._unfenced = unfenced
+        self._unguarded = unguarded
         self._token = secrets.token_urlsafe(32)
 
     async def open(self, folder: Path) -> Path:
@@ -89,12 +89,12 @@ class Gateway:
     async def _decoded(
         self, request: web.Request, headers: dict[str, str], sent: bytes
     ) -> Obj | None:
-        """The fence must read and mark what a Protobuf body holds. A dry run gives it in JSON."""
+        """The guard must read and mark what a Protobuf body holds. A dry run gives it in JSON."""
         if request.method not in ("POST", "PUT"):
             return None
         dry_run = Write(request.method, request.rel_url.raw_path)
         in_json = headers | {"Accept": "application/json"}
-        async with self._unfenced.send(
+        async with self._unguarded.send(
             dry_run, {"dryRun": "All"}, in_json, _TIMEOUT, sent
         ) as answer:
             obj: Obj = await answer.json(content_type=None)

@@ -11,7 +11,7 @@ import time
 import urllib.request
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -66,7 +66,6 @@ class _Credentials:
 @dataclass(frozen=True)
 class _Renewing(Connection):
     credentials: _Credentials
-    other_token: str | None = None
 
     async def access(self, rejected: Access | None = None) -> Access:
         login = self.credentials.login
@@ -75,13 +74,7 @@ class _Renewing(Connection):
                 await asyncio.to_thread(self.credentials.renew, login)
             except InputError as error:
                 raise ApiError(0, f"cannot renew the credentials: {error}") from error
-        access = self.credentials.login.access
-        if self.other_token:
-            return replace(access, headers={"Authorization": f"Bearer {self.other_token}"})
-        return access
-
-    def with_token(self, token: str) -> Connection:
-        return replace(self, other_token=token)
+        return self.credentials.login.access
 
 
 def _log_in(files: str, context: str) -> _Login:

@@ -1,12 +1,12 @@
 """Deleting the objects that a run made. The journal says where to look; the object must agree."""
 
 from gpu_conformance.cluster.existing.authorship import is_marked
-from gpu_conformance.cluster.existing.census import Census, owners_of
 from gpu_conformance.cluster.existing.foreign_objects import ForeignObjects
 from gpu_conformance.cluster.existing.journal import Changes
 from gpu_conformance.cluster.existing.leftovers import Leftovers
+from gpu_conformance.cluster.existing.object_index import ObjectIndex, owners_of
 from gpu_conformance.cluster.existing.waiting import find, until
-from gpu_conformance.dialects import dialect_named
+from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.kube.api import MERGE, Api, ApiError
 from gpu_conformance.kube.guard import Address
 from gpu_conformance.kube.kinds import CRD, DEPLOYMENT, LEASE, NAMESPACE
@@ -23,7 +23,7 @@ class Removal:
         self._changes = changes
         self._run = run
         self._leftovers = leftovers
-        self._dialect = dialect_named(changes.dialect)
+        self._vendor = vendor_named(changes.dialect)
 
     async def run(self, lasting_too: bool) -> None:
         """The journal keeps the run's objects that have to stay."""
@@ -33,11 +33,11 @@ class Removal:
         made = set(map(uid_of, own.values()))
         due = [path for path in own if lasting_too or not created[path].lasting]
         for number in sorted(set(map(_round_of, due))):
-            census = await Census.take(self._api)
-            foreign = ForeignObjects(census, self._run, made)
+            index = await ObjectIndex.take(self._api)
+            foreign = ForeignObjects(index, self._run, made)
             for path in (each for each in due if _round_of(each) == number):
                 if obj := await self._find_own(path):
-                    await self._remove(path, obj, census, foreign)
+                    await self._remove(path, obj, index, foreign)
 
     async def _find_own(self, path: str) -> Obj | None:
         """Takes the path out of the journal unless the object there bears the run's mark."""
@@ -54,23 +54,27 @@ class Removal:
             self._leftovers.keep_own(what, f"it does not bear the run's mark{cause}")
         return None
 
-    async def _remove(self, path: str, obj: Obj, census: Census, foreign: ForeignObjects) -> None:
+    async def _remove(
+        self, path: str, obj: Obj, index: ObjectIndex, foreign: ForeignObjects
+    ) -> None:
         what = str(Address.of(path))
         if why := (
-            await self._why_needed(obj, census, foreign)
+            await self._why_needed(obj, index, foreign)
             or foreign.why_adopted(obj)
             or foreign.why_needed_as_owner(obj)
         ):
             self._leftovers.keep_own(what, why)
             return
         for dependent, owner in foreign.taken_over_by(obj):
-            await self._release(census.path_of(dependent), uid_of(dependent), owner)
+            await self._release(index.path_of(dependent), uid_of(dependent), owner)
         await self._delete(path, obj)
         del self._changes.created[path]
         self._leftovers.forget(what)
         self._leftovers.tell(f"deleted {what}")
 
-    async def _why_needed(self, obj: Obj, census: Census, foreign: ForeignObjects) -> str | None:
+    async def _why_needed(
+        self, obj: Obj, index: ObjectIndex, foreign: ForeignObjects
+    ) -> str | None:
         if obj["kind"] == NAMESPACE.name:
             return foreign.why_needed_as_namespace(obj, await self._own_leases(name_of(obj)))
         if obj["kind"] != CRD.name:
@@ -78,9 +82,9 @@ class Removal:
         if why := foreign.why_needed_as_crd(obj):
             return why
         # Helm skips CRDs that are there, so a later installation relies on all of ours.
-        for policy in census.listings.get(self._dialect.policy_kind, ()):
-            if not census.is_going(policy):
-                return f"the operator of {Address.of(census.path_of(policy))} may need it"
+        for policy in index.listings.get(self._vendor.kind(), ()):
+            if not index.is_going(policy):
+                return f"the operator of {Address.of(index.path_of(policy))} may need it"
         return None
 
     async def _own_leases(self, namespace: str) -> frozenset[str]:
@@ -111,7 +115,7 @@ class Removal:
                 return
 
     async def _delete(self, path: str, obj: Obj) -> None:
-        resources = self._dialect.policy_kind.plural, self._dialect.driver_kind.plural
+        resources = [kind.plural for kind in self._vendor.kinds.values()]
         has_pods = Address.of(path).plural in ("deployments", "daemonsets", "jobs", *resources)
         options = {
             "preconditions": {"uid": uid_of(obj)},

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from gpu_conformance.dialects.base import Dialect
-from gpu_conformance.dialects.live import live
 from gpu_conformance.errors import InputError
-from gpu_conformance.history.entries import Entry
+from gpu_conformance.fleet.fleet import Fleet
+from gpu_conformance.fleet.vendor import Vendor
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.kinds import DAEMON_SET, DEPLOYMENT, NODE, POD, Kind
@@ -17,7 +16,7 @@ from gpu_conformance.node.probe import is_fake
 
 @dataclass
 class Survey:
-    dialect: Dialect
+    vendor: Vendor
     nodes: list[Obj]
     # Fixed now, so that no label that a scenario sets can widen it.
     selected: frozenset[str]
@@ -46,7 +45,7 @@ class Survey:
         return name_of(found[0]) if len(found) == 1 else ""
 
     def gpu_nodes(self) -> list[Obj]:
-        return list(filter(live(self.dialect).has_gpu, self.nodes))
+        return list(filter(self.vendor.has_gpu, self.nodes))
 
     def usable(self, gpus: str) -> list[str]:
         """The selected GPU nodes of the sort that `--gpus` asks for."""
@@ -64,7 +63,7 @@ class Survey:
 
 
 async def take_survey(
-    api: Api, dialect: Dialect, deployment_name: str, namespace: str, selector: str | None
+    api: Api, vendor: Vendor, deployment_name: str, namespace: str, selector: str | None
 ) -> Survey:
     with _as_input_error():
         nodes = selected = await api.list(NODE)
@@ -72,20 +71,19 @@ async def take_survey(
             selected = await api.list(NODE, labelSelector=selector)
             if not selected:
                 raise InputError(f"--node-selector {selector} matches no node")
-        world = World()
-        for each in await list_if_served(api, dialect.policy_kind) or ():
-            world.apply(Entry(0, 0, 0, "object", {"object": each, "gone": False}))
-        policy = dialect.policy(world)
-        reported = live(dialect).operand_namespace(policy) if policy else None
+        world = World.of(await list_if_served(api, vendor.kind()) or ())
+        config = next(iter(Fleet(world, vendor).in_force()), None)
+        policy, reported = (config.obj, config.namespace) if config else (None, None)
         deployment = await _find_operator(api, deployment_name, reported)
         if reported and not deployment:
             deployment = await _find_operator_elsewhere(api, deployment_name)
         namespace = reported or (namespace_of(deployment) if deployment else namespace)
         for kind in (POD, DAEMON_SET):
             await api.list(kind, namespace, limit="1")
-        serves_drivers = await list_if_served(api, dialect.driver_kind) is not None
+        drivers = vendor.kinds.get("driver")
+        serves_drivers = bool(drivers and await list_if_served(api, drivers) is not None)
     names = frozenset(map(name_of, selected))
-    return Survey(dialect, nodes, names, policy, deployment, serves_drivers, namespace)
+    return Survey(vendor, nodes, names, policy, deployment, serves_drivers, namespace)
 
 
 async def _find_operator(api: Api, name: str, namespace: str | None) -> Obj | None:

@@ -11,9 +11,9 @@ from gpu_conformance.cluster.existing.leftovers import Leftovers
 from gpu_conformance.cluster.existing.removal import Removal
 from gpu_conformance.cluster.existing.survey import list_if_served
 from gpu_conformance.cluster.existing.waiting import find, until
-from gpu_conformance.dialects import dialect_named
-from gpu_conformance.dialects.live import live
 from gpu_conformance.errors import HarnessError
+from gpu_conformance.fleet.vendor import vendor_named
+from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import MERGE, Api, ApiError
 from gpu_conformance.kube.guard import Address
 from gpu_conformance.kube.objects import Obj, dig, is_deleting, name_of
@@ -32,8 +32,8 @@ class Undo:
         self._api = api
         self._journal = journal
         self._changes = journal.changes
-        self._dialect = dialect_named(journal.changes.dialect)
-        self._vendor = live(self._dialect)
+        self._vendor = vendor_named(journal.changes.dialect)
+        self._labels = self._vendor.labels
         self._leftovers = leftovers
         self._removal = Removal(api, journal.changes, run, leftovers)
 
@@ -81,7 +81,7 @@ class Undo:
         async def has_recovered() -> bool:
             node = await find(self._api, path, edited.uid)
             earlier = (edited.gpu_facts or {}).items()
-            return not node or earlier <= self._dialect.gpu_facts(node).items()
+            return not node or earlier <= self._labels.gpu_facts(node).items()
 
         try:
             await until(has_recovered, f"{Address.of(path)} to have the GPUs that it had")
@@ -93,7 +93,7 @@ class Undo:
 
     async def _wipe_nodes(self) -> None:
         """While any policy is in force, its operands depend on what the nodes say."""
-        kind = self._dialect.policy_kind
+        kind = self._vendor.kind()
         in_force = [p for p in await list_if_served(self._api, kind) or () if not is_deleting(p)]
         if in_force:
             self._leftovers.keep_own(_TRACES, f"{kind.plural}/{name_of(in_force[0])} is in force")
@@ -113,7 +113,7 @@ class Undo:
         if added := {
             name: None
             for name in dig(node, "status", "capacity", default={})
-            if self._vendor.is_gpu_resource(name) and name not in pristine.resources
+            if self._labels.is_gpu_resource(name) and name not in pristine.resources
         }:
             status = {"capacity": added, "allocatable": added}
             patch = {"metadata": {"uid": pristine.uid}, "status": status}
@@ -122,7 +122,7 @@ class Undo:
     def _differences(self, node: Obj, pristine: Pristine) -> Fields:
         """The earlier value of each field that has changed, of those that an operator may touch."""
         had_discovery = any(key.startswith(f"labels {NFD}") for key in pristine.fields)
-        prefixes = (self._vendor.prefix, *(() if had_discovery else _DISCOVERY_PREFIXES))
+        prefixes = (self._labels.prefix, *(() if had_discovery else _DISCOVERY_PREFIXES))
         now = fields_of(node)
         return {
             field: pristine.fields.get(field)
@@ -137,9 +137,10 @@ class Undo:
 
         def is_trace(field: str, earlier: Any) -> bool:
             if field == CORDONED:
-                upgrader = _setters(node, f"labels {self._vendor.upgrade_label}")
-                is_its_turn = not earlier and self._vendor.is_cordoned_for_upgrade(node)
-                return is_its_turn and _setters(node, field) <= upgrader
+                upgrader = _setters(node, f"labels {self._labels.upgrade_key}")
+                was_cordoned = earlier or self._labels.was_cordoned_before_upgrade(node)
+                is_its_turn = self._vendor.node(World(), node).is_its_turn
+                return is_its_turn and not was_cordoned and _setters(node, field) <= upgrader
             values = [value for value in (earlier, now.get(field)) if value is not None]
             is_its_sort = all(self._is_operators(field, value) for value in values)
             return is_its_sort and not administrators_tools(_setters(node, field))
@@ -149,7 +150,7 @@ class Undo:
     def _is_operators(self, field: str, value: Any) -> bool:
         group, _, key = field.partition(" ")
         return group in ("labels", "annotations") and (
-            key.startswith(_DISCOVERY_PREFIXES) or self._vendor.is_written_by_operator(key, value)
+            key.startswith(_DISCOVERY_PREFIXES) or self._labels.is_written_by_operator(key, value)
         )
 
     async def _set(self, path: str, uid: str, changes: Callable[[Obj], Fields]) -> Obj | None:

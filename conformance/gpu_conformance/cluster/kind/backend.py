@@ -13,10 +13,10 @@ import yaml
 from gpu_conformance.cluster import base, setup
 from gpu_conformance.cluster.baseline import Baseline
 from gpu_conformance.cluster.canary import Canary
-from gpu_conformance.cluster.kind import config, furnish, logs
-from gpu_conformance.cluster.kind.cargo import Cargo
+from gpu_conformance.cluster.kind import config, logs, node_setup
 from gpu_conformance.cluster.kind.prerequisites import is_version
 from gpu_conformance.cluster.kind.records import Record
+from gpu_conformance.cluster.kind.target_images import TargetImages
 from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.kube.api import REQUEST_SECONDS
 from gpu_conformance.kube.blocking import Client
@@ -56,13 +56,13 @@ class Kind(base.Backend):
         {base.INSTALL, base.FAKE_GPUS, base.HOLD_POINTS, base.NODE_LIFECYCLE, base.REBOOT}
     )
 
-    def __init__(self, options: KindOptions, cargo: Cargo) -> None:
+    def __init__(self, options: KindOptions, images: TargetImages) -> None:
         # Real operands take seconds to start, and 10 s more to restart a second time.
-        self.slowness = 5.0 if cargo.has_agents else 2.0
+        self.slowness = 5.0 if images.has_agents else 2.0
         # Set once `--keep-cluster` has kept it.
         self.kept: Record | None = None
         self._options = options
-        self._cargo = cargo
+        self._target_images = images
         self._children: list[Child] = []
         self._workers: dict[str, Obj] = {}
         # A name is given once in a scenario, so that it never stands for two machines.
@@ -74,8 +74,8 @@ class Kind(base.Backend):
         self._clean_up.callback(self._dispose)
         self._system = f"{record.name}-control-plane"
         self.fetch_log = partial(logs.read_running_node, self._system)
-        workers = self._options.workers() if self._cargo.has_agents else 0
-        images = self._cargo.build(record)
+        workers = self._options.workers() if self._target_images.has_agents else 0
+        images = self._target_images.build(record)
         token = config.write_config(record.folder, workers)
         record.create_cluster(self._options.node_image)
         self._connect(token)
@@ -85,25 +85,25 @@ class Kind(base.Backend):
             raise InputError(f"--kind-image has Kubernetes {version}, not {wanted}")
 
         run(setup.install_crds(api, crds, alive))
-        run(furnish.set_system_node_apart(api, self._system, alive))
-        self._workers = run(furnish.withdraw_workers(api, self._system))
+        run(node_setup.set_system_node_apart(api, self._system, alive))
+        self._workers = run(node_setup.withdraw_workers(api, self._system))
         record.load(*images)
         record.untag_images()
         for node in (self._system, *self._workers):
-            name_on_node(node, record.image("operator"), [self._cargo.operator_image])
-        if self._cargo.has_agents:
+            name_on_node(node, record.image("operator"), [self._target_images.operator_image])
+        if self._target_images.has_agents:
             self.idle_image = record.image("idle")
         run(setup.make_namespaces(api, [HARNESS_NAMESPACE, *namespaces], alive))
-        run(furnish.let_pods_obey_holds(api))
+        run(node_setup.let_pods_obey_holds(api))
         self._start_simulator(token, version)
-        if not self._cargo.has_agents:
+        if not self._target_images.has_agents:
             self._add_machine(_SIMULATED_SYSTEM)
             run(setup.poll("the system node", lambda: api.find(NODE, "system"), alive))
-        run(furnish.await_deployments(api, alive))
+        run(node_setup.await_deployments(api, alive))
         self.canary = Canary(api, alive, REQUEST_SECONDS * self.slowness)
         # A network of its own would be most of its cost.
         pause = self._pause_image()
-        run(self.canary.hatch(self._system, pause, setup.START_SECONDS, hostNetwork=True))
+        run(self.canary.start(self._system, pause, setup.START_SECONDS, hostNetwork=True))
         run(self._await_vacant(list(self._workers)))
         self.baseline = Baseline(api, real_kubelets=True)
         run(self.baseline.take())
@@ -140,7 +140,7 @@ class Kind(base.Backend):
             "kind cluster": self._record.name,
             "node image": self._options.node_image,
             "nodes": real if self._workers else "simulated; the operator's own node is real",
-            "chart values patched to pin the operator": json.dumps(self._cargo.pin),
+            "chart values patched to pin the operator": json.dumps(self._target_images.pin),
         }
 
     def reset(self) -> None:
@@ -176,8 +176,8 @@ class Kind(base.Backend):
         real = RealNodes(
             system=self._system,
             workers=self._workers,
-            operator_image=self._cargo.operator_image,
-            stand_in_images=self._cargo.stand_in_images,
+            operator_image=self._target_images.operator_image,
+            stand_in_images=self._target_images.stand_in_images,
         )
         settings = SimulatorConfig(
             server=self._server,
@@ -185,7 +185,7 @@ class Kind(base.Backend):
             token=token,
             kubelet_version=version,
             folder=self._record.folder,
-            programs=self._cargo.programs,
+            programs=self._target_images.programs,
             real=real,
         )
         self._children.append(simulator := setup.start_simulator(settings))

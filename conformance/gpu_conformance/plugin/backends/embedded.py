@@ -12,6 +12,7 @@ from gpu_conformance.cluster.base import Backend
 from gpu_conformance.cluster.embedded import Embedded
 from gpu_conformance.cluster.memory_budget import WORKER_BYTES, MemoryBudget
 from gpu_conformance.cluster.topology import MOST_NODES
+from gpu_conformance.plugin.markers import SCENARIO
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.tools import prefetch
 from gpu_conformance.tools.cgroups import memory_limit
@@ -51,9 +52,6 @@ def make_backend(config: pytest.Config, target: Target) -> Backend:
 
 
 def _budget(config: pytest.Config) -> MemoryBudget:
-    # It imports this package.
-    from gpu_conformance.plugin.selection import SCENARIO
-
     session: Any = config.pluginmanager.get_plugin("session")
     scenarios = [item.stash[SCENARIO] for item in session.items if SCENARIO in item.stash]
     sizes = [sum(group.count for group in s.topology.nodes) for s in scenarios if s.topology]

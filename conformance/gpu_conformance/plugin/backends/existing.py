@@ -15,10 +15,10 @@ import pytest
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.cluster.existing import consent, kubeconfig
 from gpu_conformance.cluster.existing.backend import Existing, Permission
+from gpu_conformance.cluster.existing.run_lock import RunLock
 from gpu_conformance.cluster.existing.survey import Survey, take_survey
-from gpu_conformance.cluster.existing.tenancy import Tenancy
-from gpu_conformance.dialects import dialect_named
 from gpu_conformance.errors import HarnessError, InputError
+from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.kube.blocking import Client
 from gpu_conformance.kube.connection import Connection
 from gpu_conformance.kube.objects import dig
@@ -72,13 +72,13 @@ def make_target(config: pytest.Config, options: TargetOptions, scratch: Path) ->
     file, _ = load_target(options.target)
     given = config.getoption("--kubeconfig", None)
     connection = kubeconfig.connect(option.context, option.in_cluster, given)
-    dialect, name = dialect_named(file.dialect), file.operator.deployment
+    vendor, name = vendor_named(file.dialect), file.operator.deployment
     with _client(connection) as client:
         survey = client.run(
-            take_survey(client.api, dialect, name, file.namespace, option.node_selector)
+            take_survey(client.api, vendor, name, file.namespace, option.node_selector)
         )
         if option.allow_probes or option.allow_disruptive:
-            client.run(Tenancy(client.api).check_vacant())
+            client.run(RunLock(client.api).check_vacant())
         target = _target(config, options, scratch, survey)
         if survey.installs:
             client.run(consent.check_installable(client.api, survey, target.rendered))
@@ -105,11 +105,11 @@ def make_backend(config: pytest.Config, target: Target) -> Backend:
         print("\n".join(lines), file=sys.stderr, flush=True)
     image = option.probe_image or _PROBE_IMAGE
     backend = Existing(connection, survey, permission, usable, target.file.dialect, image)
-    config.pluginmanager.register(_Departure(backend))
+    config.pluginmanager.register(_Cleanup(backend))
     return backend
 
 
-class _Departure:
+class _Cleanup:
     """A run that could not put everything back must say so, and must not succeed."""
 
     def __init__(self, backend: Existing) -> None:
@@ -135,7 +135,7 @@ class _Departure:
 def _target(config: pytest.Config, options: TargetOptions, scratch: Path, survey: Survey) -> Target:
     if survey.policy is None:
         if not config.option.allow_disruptive:
-            kind = survey.dialect.policy_kind.name
+            kind = survey.vendor.kind().name
             raise InputError(f"this cluster has no {kind}, so there is no operator to judge")
         return Target(options, scratch)
     if options.chart or options.values or options.settings:

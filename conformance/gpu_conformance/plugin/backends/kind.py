@@ -9,6 +9,7 @@ from gpu_conformance.cluster import base
 from gpu_conformance.cluster.kind import prerequisites
 from gpu_conformance.cluster.kind.backend import Kind, KindOptions
 from gpu_conformance.errors import HarnessError, InputError
+from gpu_conformance.plugin.markers import SCENARIO
 from gpu_conformance.target.on_kind import prepare_for_kind
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.tools import prefetch
@@ -48,12 +49,12 @@ def make_backend(config: pytest.Config, target: Target) -> base.Backend:
         told = (f"{lack.what}. {lack.remedy}" for lack in lacks)
         raise InputError("\n".join(["--backend kind cannot run here.", *told]))
     prefetch(prerequisites.PROGRAMS)
-    cargo = prepare_for_kind(target, option.base_image or _BASE_IMAGE)
+    images = prepare_for_kind(target, option.base_image or _BASE_IMAGE)
     ensure_image(node_image, "--kind-image")
     options = KindOptions(
         node_image, lambda: _workers(config), option.kubernetes_version, option.keep_cluster
     )
-    backend = Kind(options, cargo)
+    backend = Kind(options, images)
     config.pluginmanager.register(_Ending(config, backend))
     return backend
 
@@ -87,9 +88,6 @@ class _Ending:
 
 def _workers(config: pytest.Config) -> int:
     """As many as the largest chosen topology has nodes, and one more where a node may join."""
-    # It imports this package.
-    from gpu_conformance.plugin.selection import SCENARIO
-
     session: Any = config.pluginmanager.get_plugin("session")
     scenarios = [item.stash[SCENARIO] for item in session.items if SCENARIO in item.stash]
     sizes = [

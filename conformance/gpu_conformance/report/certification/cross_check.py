@@ -12,16 +12,15 @@ from pathlib import Path
 from packaging.version import Version
 
 from gpu_conformance.checks.catalogue import catalogue
-from gpu_conformance.checks.claims.invariants import PHASE
 from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.checks.verdicts import judge_scenario
 from gpu_conformance.errors import InputError
+from gpu_conformance.history import actions, notes
 from gpu_conformance.history.entries import Expectation, History
 from gpu_conformance.history.files import read_history
 from gpu_conformance.report.certification.release import KnownScenario, Release
 from gpu_conformance.report.outcome import Outcome
 from gpu_conformance.report.text import some
-from gpu_conformance.scenario.release import INSTALL
 
 _LONGEST_HEADER = 4096
 # What a scenario does itself. It does none of it between closing a span and recording that.
@@ -114,8 +113,8 @@ class _CrossCheck:
         name = history.header.scenario
         cases = {id_: self._cases.get((id_, name)) for id_ in known.requirements}
         passed = {id_ for id_, case in cases.items() if case and case.verdict == "pass"}
-        actions = [entry.data["text"] for entry in history.of_type("action")]
-        if passed and (_first_phase(history) is not None or INSTALL in actions):
+        installs = any(isinstance(each, actions.Install) for each in history.actions())
+        if passed and (_first_phase(history) is not None or installs):
             found = {(each.requirement, each.checker) for each in history.expectations()}
             if dropped := [pair[0] for pair in self._invariants.items() if pair not in found]:
                 yield f"{name} lacks the invariants {some(dropped)}"
@@ -150,7 +149,7 @@ def _history_in(path: Path) -> History | None:
 
 
 def _first_phase(history: History) -> int | None:
-    return next((note.n for note in history.of_type("note") if note.data["name"] == PHASE), None)
+    return next((note.n for note in history.notes(notes.PHASE)), None)
 
 
 def _spans_all(invariant: Expectation, history: History) -> bool:

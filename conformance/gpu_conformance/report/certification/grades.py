@@ -5,7 +5,7 @@ from typing import get_args
 
 from gpu_conformance.checks.catalogue import Requirement
 from gpu_conformance.cluster.kind.backend import Kind
-from gpu_conformance.dialects import DIALECTS, dialect_named
+from gpu_conformance.fleet.vendor import vendors
 from gpu_conformance.node.probe import PROBES
 from gpu_conformance.report.certification.release import CORE
 from gpu_conformance.report.document import Grade
@@ -24,9 +24,7 @@ def profile_of(requirement: Requirement) -> str:
 def able_to_play(needs: set[str], only_looks: bool, only_on_existing: bool) -> list[Grade]:
     """Nobody has to disrupt real nodes to certify. Only there do probes see real GPUs."""
     on_fakes = not only_on_existing and PROBES not in needs
-    operands = {
-        name for dialect in DIALECTS for name in dialect_named(dialect).enabled_components([])
-    }
+    operands = {name for vendor in vendors().values() for name in vendor.operands}
     able: dict[Grade, bool] = {
         "simulated": on_fakes,
         "kind": on_fakes and needs <= {*Kind.capabilities, *operands, *FEATURES},

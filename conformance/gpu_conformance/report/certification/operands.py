@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gpu_conformance.checks.plan import Plan
-from gpu_conformance.dialects import dialect_named
-from gpu_conformance.dialects.base import PARTITION_MANAGER
+from gpu_conformance.fleet.fleet import Fleet
+from gpu_conformance.fleet.model import PARTITION_MANAGER
+from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.history.entries import History
 from gpu_conformance.history.files import read_history
 from gpu_conformance.history.world import World
@@ -58,11 +59,12 @@ class Operands:
                 yield f"{feature}: on by default in the chart, so the target file must declare it"
 
     def _take_in(self, history: History) -> None:
-        dialect, world = dialect_named(history.header.dialect), World()
-        self.known = list(dict.fromkeys([*self.known, *dialect.enabled_components([])]))
+        vendor, world = vendor_named(history.header.dialect), World()
+        self.known = list(dict.fromkeys([*self.known, *vendor.operands]))
         ends = {each.end for each in history.expectations()}
         for entry in history.in_order():
             world.apply(entry)
-            if entry.n in ends and (policy := dialect.policy(world)):
-                self.enabled.update(dialect.enabled_components([policy]))
-                self.placed.update(each.component for each in dialect.wanted(world) if each.nodes)
+            if entry.n in ends:
+                fleet = Fleet(world, vendor)
+                self.enabled.update(name for each in fleet.in_force() for name in each.operands)
+                self.placed.update(each.component for each in fleet.wanted if each.nodes)

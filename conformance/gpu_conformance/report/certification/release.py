@@ -11,8 +11,8 @@ from typing import Literal
 from packaging.version import Version
 from pydantic import BaseModel, Field
 
-from gpu_conformance.checks.claims.hardware import allocation_note, inventory_note
 from gpu_conformance.errors import InputError
+from gpu_conformance.history import actions, notes
 from gpu_conformance.history.entries import History
 from gpu_conformance.report.document import Grade
 
@@ -133,6 +133,6 @@ def _expectations(history: History) -> Counter[str]:
 
 def _occasions(history: History, per: _Per) -> int:
     if per == "one per hold":
-        return sum(entry.data["text"].startswith("hold ") for entry in history.of_type("action"))
-    prefix = inventory_note("") if per == "one per probe" else allocation_note("")
+        return sum(isinstance(each, actions.ReachHold) for each in history.actions())
+    prefix = notes.gpu_inventory("") if per == "one per probe" else notes.gpu_allocation("")
     return sum(entry.data["name"].startswith(prefix) for entry in history.of_type("note"))

@@ -1,33 +1,83 @@
-"""The `sweep` fixture. Most sweeps return the name of a note, for `no_case_failed`."""
+"""The `sweep` fixture. A sweep plays a table of cases in one scenario, and notes what it sees."""
 
 from functools import cached_property
 
-from gpu_conformance.dialects.tables import Area
+from gpu_conformance.checks import claims
+from gpu_conformance.errors import Blocked
+from gpu_conformance.fleet.model import DRIVER
+from gpu_conformance.fleet.setting_tables import Area
+from gpu_conformance.history import notes
+from gpu_conformance.kube.guard import Unavailable
+from gpu_conformance.kube.kinds import Kind
+from gpu_conformance.kube.objects import Obj, account_of, namespace_of
+from gpu_conformance.scenario.node import Node
 from gpu_conformance.scenario.release import Release
-from gpu_conformance.scenario.scene import Scene
-from gpu_conformance.scenario.sweeps import outages, rights
 from gpu_conformance.scenario.sweeps.blocks import BlockSweep
 from gpu_conformance.scenario.sweeps.chart import ChartSweeps
 from gpu_conformance.scenario.sweeps.settings import SettingsSweep
+from gpu_conformance.target.file import Right
+
+_REVIEW = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", False)
 
 
 class Sweeps:
-    def __init__(self, scene: Scene, release: Release) -> None:
-        self._scene = scene
+    def __init__(self, release: Release) -> None:
+        self._context = release.context
         self._release = release
 
     @cached_property
     def chart(self) -> ChartSweeps:
-        return ChartSweeps(self._scene)
+        return ChartSweeps(self._context)
 
     def settings(self, area: Area) -> SettingsSweep:
-        return SettingsSweep(self._scene, self._release, area)
+        return SettingsSweep(self._release, area)
 
-    def absent_blocks(self, area: Area) -> str:
-        return BlockSweep(self._scene, self.settings(area)).play()
+    def absent_blocks(self, area: Area) -> None:
+        BlockSweep(self._context, self.settings(area)).play()
 
     def outages(self, driver: str | None = None) -> None:
-        outages.play(self._scene, driver)
+        """Takes each operand down for as long as a status may lag; with `driver`, only its pods."""
+        context = self._context
+        for wanted in context.state().wanted:
+            if wanted.nodes and (not driver or wanted.component == DRIVER):
+                node = Node(context, min(wanted.nodes))
+                hold = node.hold("start", wanted.component)
+                node.delete_pod(wanted.component)
+                hold.await_reached()
+                context.await_operator(claims.says_not_ready(driver).obstacle, "status")
+                context.recorder.note(notes.OUTAGE, [wanted.component, node.name])
+                hold.release()
+                context.given([claims.operands_are_running(), claims.says_ready(driver)], "step")
 
-    def rights(self) -> str:
-        return rights.review(self._scene, self._release)
+    def rights(self) -> None:
+        """Installs, and asks whether each operand may do what the target file says that it does."""
+        context, target = self._context, self._context.target
+        if not (rights := [each for each in target.file.rights if each.operand in target.offers()]):
+            raise Unavailable("needs `rights` in the target file")
+        env: dict[str, dict[str, str]] = {}
+        for right in filter(lambda each: each.env, rights):
+            env[right.operand] = env.get(right.operand, {}) | right.env
+        self._release.install(operand_env=env)
+        context.given([claims.operands_are_running(), claims.says_ready()], "startup")
+        context.observe("review the operands' rights")
+        reviews = [self._review(right, verb) for right in rights for verb in right.verbs]
+        context.recorder.note(notes.ACCESS_REVIEWS, reviews)
+
+    def _review(self, right: Right, verb: str) -> Obj:
+        if not (found := self._context.state().daemon_sets(right.operand)):
+            raise Blocked(f"the {right.operand} has no DaemonSet")
+        namespace, (resource, _, part) = namespace_of(found[0]), right.resource.partition("/")
+        request = {"group": right.group, "resource": resource, "subresource": part, "verb": verb}
+        spec = {
+            "user": (account := account_of(found[0])),
+            "groups": ["system:serviceaccounts", f"system:serviceaccounts:{namespace}"],
+            "resourceAttributes": request | {"namespace": "" if resource == "nodes" else namespace},
+        }
+        answer = self._context.run(
+            self._context.api.create(_REVIEW, {"metadata": {}, "spec": spec})
+        )
+        asked = {"operand": right.operand, "verb": verb, "resource": right.resource}
+        return asked | {
+            "account": account.rpartition(":")[2],
+            "allowed": answer["status"]["allowed"],
+        }

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from gpu_conformance.checks.claims.outcomes import note_cases
+from gpu_conformance.history import notes
 from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.objects import Obj, dig, merged
 from gpu_conformance.kube.schemas import FieldPath, blocks_of, leaves, nested, without
-from gpu_conformance.scenario.scene import Scene
+from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.sweeps.settings import SettingsSweep
+from gpu_conformance.scenario.sweeps.trials import Silence
 
 _INVALID = (400, 422)
 # Deeper ones are Kubernetes' own types.
@@ -26,17 +27,21 @@ class Variant:
 
 
 class BlockSweep:
-    def __init__(self, scene: Scene, settings: SettingsSweep) -> None:
-        self._scene = scene
+    def __init__(self, context: ScenarioContext, settings: SettingsSweep) -> None:
+        self._context = context
         self._settings = settings
         self._trials = settings.trials
         self._cases: dict[str, list[str]] = {}
 
-    def play(self) -> str:
+    def play(self) -> None:
         for base, tops in self._settings.plain_specs():
             self._trials.restore(base)
             self._play_batches(base, deque(batches(variants(self._settings.schema, base, tops))))
-        return note_cases(self._scene.recorder, "absent blocks", self._cases)
+        seen: Obj = {name: {"crashes": [], "waits": []} for name in self._cases}
+        for name, texts in self._cases.items():
+            for text in texts:
+                seen[name]["waits" if isinstance(text, Silence) else "crashes"].append(str(text))
+        self._context.recorder.note(notes.SPEC_TRIALS, seen)
 
     def _play_batches(self, base: Obj, waiting: deque[list[Variant]]) -> None:
         trials, previous = self._trials, "the plain spec"
@@ -66,7 +71,7 @@ class BlockSweep:
                     self._cases.setdefault(name if is_own else previous, []).extend(faults)
                     trials.restore(base)
                 previous = name
-        self._scene.dwell()
+        self._context.await_reaction_time()
         first_seen = dict.fromkeys(trials.new_crashes(), previous) | first_seen
         told = {fault for faults in self._cases.values() for fault in faults}
         for fault in first_seen.keys() - told:

@@ -1,14 +1,17 @@
-"""Rendering the chart, and asking the API server what it would make of the result."""
+"""Rendering the chart, and noting each object with what the API server would make of it."""
 
 import json
-from dataclasses import dataclass, field, replace
+import secrets
+from dataclasses import replace
 
+from gpu_conformance.history import notes
 from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.discovery import discover
-from gpu_conformance.kube.objects import Obj, dig, merged, namespace_of
-from gpu_conformance.kube.schemas import leaves
+from gpu_conformance.kube.kinds import SECRET
+from gpu_conformance.kube.objects import Obj, merged, namespace_of
+from gpu_conformance.redaction.digests import digest
 from gpu_conformance.scenario.chart import NAMESPACE
-from gpu_conformance.scenario.scene import Scene
+from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.target.helm import parse_manifest
 from gpu_conformance.tools.commands import CommandFailed
 
@@ -26,78 +29,61 @@ _REJECTED = (400, 422, 500)
 _LONGEST_CAUSE = 400
 
 
-@dataclass(frozen=True)
-class Rendering:
-    objects: list[Obj] = field(default_factory=list)
-    # The chart said no, and why.
-    refusal: str = ""
-    # A template broke.
-    crash: str = ""
-
-
 class DryRun:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self._kinds = {(kind.group, kind.name): kind for kind in scene.run(discover(scene.api))}
-        self.kubernetes = scene.run(scene.api.request("GET", "/version"))["gitVersion"]
-        self._custom = {crd["spec"]["group"] for crd in scene.target.crds()}
-        self._known: dict[str, list[str]] = {}
+    def __init__(self, context: ScenarioContext) -> None:
+        self._context = context
+        self._kinds = {(kind.group, kind.name): kind for kind in context.run(discover(context.api))}
+        self._custom = {crd["spec"]["group"] for crd in context.target.crds()}
+        self._numbers: dict[str, int] = {}
+        self._salt = secrets.token_bytes(16)
 
-    def render(self, *layers: Obj) -> Rendering:
-        target = self._scene.target
-        values = merged({}, *layers)
+    def render(self, *layers: Obj) -> Obj:
+        """In the form that `checks.claims.renderings` reads."""
+        flag = f"--kube-version={self._context.kubernetes}"
         try:
-            text = target.helm.template(NAMESPACE, values, f"--kube-version={self.kubernetes}")
+            text = self._context.target.helm.template(NAMESPACE, merged({}, *layers), flag)
         except CommandFailed as failure:
             if failure.timed_out or not failure.output:
                 raise
-            cause = " ".join(failure.output.partition("\n\nUse --debug")[0].split())[
-                :_LONGEST_CAUSE
-            ]
-            is_refusal = any(each in failure.output for each in _REFUSALS)
-            return Rendering(refusal=cause) if is_refusal else Rendering(crash=cause)
-        return Rendering(parse_manifest(text))
+            cause = " ".join(failure.output.partition("\n\nUse --debug")[0].split())
+            sort = "refusal" if any(each in failure.output for each in _REFUSALS) else "crash"
+            return {"refusal": "", "crash": "", "objects": [], sort: cause[:_LONGEST_CAUSE]}
+        return {"refusal": "", "crash": "", "objects": list(map(self._note, parse_manifest(text)))}
 
-    def faults(self, rendering: Rendering) -> list[str]:
-        """An object that an earlier rendering had too is not sent again."""
-        found = [f"the chart breaks: {rendering.crash}"] if rendering.crash else []
-        for obj in rendering.objects:
-            if (text := json.dumps(obj, sort_keys=True)) not in self._known:
-                self._known[text] = self._apply(obj)
-            found += self._known[text]
-        return found
+    def _note(self, obj: Obj) -> int:
+        """An object that an earlier rendering had too is not sent or noted again."""
+        if (text := json.dumps(obj, sort_keys=True)) not in self._numbers:
+            self._numbers[text] = len(self._numbers)
+            obj = obj | {"metadata": obj.get("metadata") or {}}
+            answer = self._apply(obj)
+            if obj.get("kind") == SECRET.name:
+                # A chart may make up a key. The digest still shows whether two renderings differ.
+                obj = {
+                    "kind": SECRET.name,
+                    "metadata": obj["metadata"],
+                    "data": digest(text, self._salt),
+                }
+            self._context.recorder.note(
+                notes.rendered(self._numbers[text]), {"object": obj, **answer}
+            )
+        return self._numbers[text]
 
-    def _apply(self, obj: Obj) -> list[str]:
-        api_version, name = obj.get("apiVersion", ""), dig(obj, "metadata", "name")
-        title = f"{obj.get('kind')} {name}"
+    def _apply(self, obj: Obj) -> Obj:
+        api_version, name = obj.get("apiVersion", ""), obj["metadata"].get("name")
         served = self._kinds.get((api_version.rpartition("/")[0], obj.get("kind", "")))
         # Another platform's kind, or an object that only the server names.
-        if served is None or dig(obj, "metadata", "generateName"):
-            return []
+        if served is None or obj["metadata"].get("generateName"):
+            return {}
         if not name:
-            return [f"a {served.name} has no name"]
-        path = replace(served, api_version=api_version).path(
-            namespace_of(obj) or NAMESPACE, str(name)
-        )
-        request = self._scene.api.request("PATCH", path, obj, query=_STRICTLY, headers=_APPLY)
+            return {"error": "it has no name"}
+        kind = replace(served, api_version=api_version)
+        path = kind.path(namespace_of(obj) or NAMESPACE, str(name))
+        request = self._context.api.request("PATCH", path, obj, query=_STRICTLY, headers=_APPLY)
         try:
-            stored = self._scene.run(request)
+            stored: Obj = {"metadata": {}, "spec": self._context.run(request).get("spec")}
         except ApiError as error:
-            if error.status == 404:
-                return []
-            if error.status not in _REJECTED:
+            if error.status not in (404, *_REJECTED):
                 raise
             cause = str(error).partition(f": {error.status} ")[2][:_LONGEST_CAUSE]
-            return [f"{title} is rejected: {cause}"]
-        if served.group not in self._custom:
-            return []
-        return [
-            f"{title} has spec.{'.'.join(path)}: {json.dumps(value)}, which is not what gets stored"
-            for path, value in leaves(obj.get("spec") or {})
-            if value is None or (value != {} and _differs(value, dig(stored, "spec", *path)))
-        ]
-
-
-def _differs(rendered: object, stored: object) -> bool:
-    """The items of a list may gain defaults."""
-    return stored is None if isinstance(rendered, list) else rendered != stored
+            return {"error": cause} if error.status in _REJECTED else {}
+        return {"stored": stored} if served.group in self._custom else {}

@@ -4,80 +4,78 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from gpu_conformance.checks import claims
-from gpu_conformance.dialects.tables import Area, Marking, tables
+from gpu_conformance.fleet.model import Role
+from gpu_conformance.fleet.setting_tables import Area, TracedSettings
 from gpu_conformance.kube.objects import Obj, merged
 from gpu_conformance.kube.schemas import leaves, nested, without
-from gpu_conformance.scenario.driver import Driver
+from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.release import Release
-from gpu_conformance.scenario.scene import Scene
 from gpu_conformance.scenario.sweeps.trials import Trials
 
 
 class SettingsSweep:
     """Iterating installs, and then changes everything; each time it yields the marks."""
 
-    def __init__(self, scene: Scene, release: Release, area: Area) -> None:
-        dialect, target = scene.dialect, scene.target
-        self._kind = dialect.driver_kind if area == "pools" else dialect.policy_kind
-        self.schema = target.spec_schema(self._kind)
-        self._markings = tables(dialect).markings(area, self.schema, target.helm.defaults())
-        self.trials = Trials(scene, self._kind)
-        self._scene = scene
-        self._release = release
+    def __init__(self, release: Release, area: Area) -> None:
+        self._context = context = release.context
+        self._release, self._operator = release, Operator(release)
+        self._role: Role = "driver" if area == "pools" else "main"
+        self.schema = context.target.spec_schema(context.vendor.kind(self._role))
+        defaults = context.target.helm.defaults()
+        self._rounds = context.vendor.tables.traced_settings(area, self.schema, defaults)
+        self.trials = Trials(context, self._operator, self._role)
         # Settings that stop the operator, and how. Left in, one would hide all the others.
         self._culprits: dict[str, str] = {}
 
     def __iter__(self) -> Iterator[list[Obj]]:
-        self._release.supply(*(name for each in self._markings for name in each.inputs))
-        for marking in self._markings:
-            give = self._install if marking is self._markings[0] else self._change
-            give(without(marking.fields, self._culprits))
-            self._take_out_culprits(marking)
-            yield self._marks(marking)
+        self._release.supply([name for each in self._rounds for name in each.inputs])
+        for traced in self._rounds:
+            fields = without(traced.fields, self._culprits)
+            if traced is self._rounds[0]:
+                self._install(fields)
+            else:
+                self.trials.write("a new value for every setting", fields, merge=True)
+            self._take_out_culprits(traced)
+            yield self._marks(traced)
 
     def plain_specs(self) -> Iterator[tuple[Obj, list[str]]]:
         """Installs. For each mode: a spec with all operands on, and the blocks that count."""
         self._install({})
-        installed = self.trials.resource()["spec"]
-        for marking in self._markings[1::2]:
-            plain = without(marking.fields, marking.optional)
+        installed = self.trials.spec()
+        for traced in self._rounds[1::2]:
+            plain = without(traced.fields, traced.optional)
             yield (
                 merged(installed, *(nested(p, v) for p, v in leaves(plain) if v != {})),
-                marking.blocks,
+                traced.blocks,
             )
 
     def remove(self) -> list[Obj]:
         """Returns the marks that should now be gone. The images stay, as they are required."""
-        optional = [path for marking in self._markings for path in marking.optional]
-        self.trials.write("no optional setting", without(self.trials.resource()["spec"], optional))
-        return [asdict(mark) for marking in self._markings for mark in marking.marks]
+        optional = [path for traced in self._rounds for path in traced.optional]
+        self.trials.write("no optional setting", without(self.trials.spec(), optional))
+        return [asdict(mark) for traced in self._rounds for mark in traced.marks]
 
     def _install(self, fields: Obj) -> None:
-        scene, release = self._scene, self._release
-        in_pools = self._kind == scene.dialect.driver_kind
+        context, release = self._context, self._release
+        in_pools = self._role == "driver"
         release.install({} if in_pools else fields, driver_pools=in_pools, auto_upgrade=False)
-        scene.given([claims.gpu_nodes_are_noticed()], "startup")
+        context.given([claims.gpu_nodes_are_noticed()], "startup")
         if in_pools:
-            Driver(scene, "pools", {}, release.settings, fields)
+            self._operator.create_driver({}, fields=fields)
 
-    def _change(self, fields: Obj) -> None:
-        scene, kind = self._scene, self._kind
-        scene.act("change every setting")
-        scene.write(kind, scene.api.patch(kind, self.trials.resource(), {"spec": fields}))
-
-    def _take_out_culprits(self, marking: Marking) -> None:
-        self._scene.dwell()
+    def _take_out_culprits(self, traced: TracedSettings) -> None:
+        self._context.await_reaction_time()
         if not (self.trials.new_crashes() or self.trials.is_refused()):
             return
-        full = self.trials.resource()["spec"]
-        parts = [path for path in marking.optional if path not in self._culprits]
+        full = self.trials.spec()
+        parts = [path for path in traced.optional if path not in self._culprits]
         self._culprits |= self.trials.isolate(
             parts, lambda kept: without(full, [path for path in parts if path not in kept])
         )
         self.trials.write("every setting that it can bear", without(full, self._culprits))
 
-    def _marks(self, marking: Marking) -> list[Obj]:
+    def _marks(self, traced: TracedSettings) -> list[Obj]:
         return [
             asdict(replace(mark, stops=self._culprits.get(mark.setting, "")))
-            for mark in marking.marks
+            for mark in traced.marks
         ]

@@ -6,12 +6,11 @@ resource's DaemonSets, or when its status refuses the spec.
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import cast
+from functools import partial
 
-from gpu_conformance.checks import operands
 from gpu_conformance.checks.claim import State
-from gpu_conformance.dialects.tables import tables
-from gpu_conformance.kube.kinds import Kind
+from gpu_conformance.errors import Blocked
+from gpu_conformance.fleet.model import Role
 from gpu_conformance.kube.objects import (
     Obj,
     annotations_of,
@@ -19,46 +18,41 @@ from gpu_conformance.kube.objects import (
     dig,
     is_deleting,
     merged,
-    uid_of,
 )
 from gpu_conformance.kube.schemas import nested
-from gpu_conformance.scenario.scene import Blocked, Scene
+from gpu_conformance.scenario.context import ScenarioContext
+from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.timeouts import Within
 
 _TRACER = "gpu-conformance/variant"
-_JSON_PATCH = "application/json-patch+json"
 _REFUSED = "its status refuses it"
 
 
+class Silence(str):
+    """A wait for the operator's answer that ran out, as opposed to a line about a crash."""
+
+
 class Trials:
-    def __init__(self, scene: Scene, kind: Kind) -> None:
-        self._scene = scene
-        self._kind = kind
-        self._tables = tables(scene.dialect)
-        self._tracer = self._tables.tracer_path(kind)
+    def __init__(self, context: ScenarioContext, operator: Operator, role: Role) -> None:
+        self._context = context
+        self._role = role
+        self.write = partial(operator.write_spec, role)
+        self._tracer = context.vendor.tables.tracer_path(role)
         self._numbers = itertools.count()
         self._crashes_told = 0
 
-    def resource(self) -> Obj:
-        if not (found := self._scene.recorder.world().all(self._kind)):
-            raise Blocked(f"there is no {self._kind.name}")
-        return found[0]
+    def spec(self) -> Obj:
+        return dict(self._context.config(self._role).obj["spec"])
 
     def is_refused(self) -> bool:
-        return self._tables.refuses(self.resource())
+        return self._context.config(self._role).refuses
 
     def new_crashes(self) -> list[str]:
         """Those since the last call."""
-        conduct = self._scene.conduct
-        conduct.read_log()
-        told, self._crashes_told = self._crashes_told, len(conduct.crashes)
-        return list(dict.fromkeys(conduct.crashes[told:]))
-
-    def write(self, name: str, spec: Obj) -> None:
-        scene, kind = self._scene, self._kind
-        scene.act(f"give the {kind.name} {name}")
-        patch = cast(Obj, [{"op": "replace", "path": "/spec", "value": spec}])
-        scene.write(kind, scene.api.patch(kind, self.resource(), patch, "", _JSON_PATCH))
+        monitor = self._context.monitor
+        monitor.read_log()
+        told, self._crashes_told = self._crashes_told, len(monitor.crashes)
+        return list(dict.fromkeys(monitor.crashes[told:]))
 
     def restore(self, spec: Obj) -> list[str]:
         """Returns the crashes that came meanwhile, which are the earlier spec's."""
@@ -78,9 +72,9 @@ class Trials:
         else:
             self.write(name, spec)
         if not (crashes := self.new_crashes()) and (linger or not can_trace):
-            self._scene.dwell()
+            self._context.await_reaction_time()
             crashes = self.new_crashes()
-        return crashes or ([silence] if silence else [])
+        return crashes or ([Silence(silence)] if silence else [])
 
     def isolate(
         self, parts: Sequence[str], spec_with: Callable[[list[str]], Obj]
@@ -107,22 +101,21 @@ class Trials:
         return culprits
 
     def _ask(self, name: str, spec: Obj, within: Within, may_fail: bool) -> str | None:
-        conduct, tracer = self._scene.conduct, str(next(self._numbers))
+        monitor, tracer = self._context.monitor, str(next(self._numbers))
         self.write(name, merged(spec, nested(self._tracer, {_TRACER: tracer})))
 
         def obstacle(state: State) -> str | None:
-            conduct.read_log()
-            resource = state.world.all(self._kind)[0]
-            refuses = self._tables.refuses(resource)
-            if may_fail and (refuses or len(conduct.crashes) > self._crashes_told):
+            monitor.read_log()
+            refuses = (config := self._context.config(self._role)).refuses
+            if may_fail and (refuses or len(monitor.crashes) > self._crashes_told):
                 return None
             traced = [
                 annotations_of(each["spec"]["template"]).get(_TRACER) == tracer
-                for each in operands.managed(state)
-                if controller_of(each)["uid"] == uid_of(resource) and not is_deleting(each)
+                for each in state.managed
+                if controller_of(each)["uid"] == config.uid and not is_deleting(each)
             ]
             if traced and all(traced) and not refuses:
                 return None
             return _REFUSED if refuses else "it is neither carried out nor refused"
 
-        return self._scene.await_operator(obstacle, within)
+        return self._context.await_operator(obstacle, within)

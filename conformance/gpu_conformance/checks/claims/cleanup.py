@@ -1,0 +1,148 @@
+"""Claims that what is deselected, turned off or uninstalled leaves nothing behind."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, State, checker
+from gpu_conformance.checks.claims.placement import misplacements
+from gpu_conformance.checks.describe import daemon_set_counts
+from gpu_conformance.fleet.model import DRIVER
+from gpu_conformance.kube.kinds import DAEMON_SET
+from gpu_conformance.kube.objects import Obj, controller_of, is_deleting, name_of, uid_of
+
+Cause = Literal["deselected", "orphaned", "disabled"]
+
+
+@checker("pools_match_selector")
+def pools_match_selector(state: State, driver: str) -> Iterator[Problem]:
+    """The driver resource has a DaemonSet and pods for each pool it selects, and no others."""
+    found = state.in_force(driver) or state.at_start.in_force(driver)
+    for config in state.examine(found, f"the driver resource {driver}"):
+        # One that has lost its owner reference since is still that resource's.
+        ever = (*state.before.all(DAEMON_SET), *state.world.all(DAEMON_SET))
+        owned = {uid_of(each) for each in ever if controller_of(each).get("uid") == config.uid}
+        yield from _leftovers(state, owned - _needed(state), driver)
+        for wanted in (each for each in state.wanted if each.owner == config.uid):
+            if len(serving := state.serving(wanted)) > 1:
+                yield Problem(f"{wanted} has {len(serving)} DaemonSets", serving)
+            yield from misplacements(state, wanted)
+
+
+@checker("operand_is_gone")
+def operand_is_gone(state: State, component: str) -> Iterator[Problem]:
+    """An operand that had a DaemonSet as the span began has none now, and no pod."""
+    if earlier := state.examine(state.at_start.daemon_sets(component), f"a {component} at first"):
+        yield from _leftovers(state, set(map(uid_of, (*earlier, *state.daemon_sets(component)))))
+
+
+@checker("no_daemon_set_is_left")
+def no_daemon_set_is_left(state: State, cause: Cause) -> Iterator[Problem]:
+    """As the two above, for a cluster as it is found, where only owners show whose a thing is."""
+    policies = state.examine(state.in_force(), "a policy")
+    drivers = {each.uid: name_of(each.obj) for each in state.configs if each.role == "driver"}
+    if cause == "disabled":
+        off = sorted(state.vendor.operands.keys() - {o for c in policies for o in c.operands})
+        suspects = [
+            d for o in state.examine(off, "a disabled operand") for d in state.daemon_sets(o)
+        ]
+    elif any("driver-pools" in each.features for each in policies):
+        state.examine(drivers if cause == "deselected" else policies, "a driver resource")
+        suspects = [d for d in state.daemon_sets(DRIVER) if uid_of(d) not in _needed(state)]
+    else:
+        raise NoSubject("needs driver-pools, which this policy does not use")
+    # One that is being deleted is only waiting for its pods.
+    suspects = [each for each in suspects if not is_deleting(each)]
+    for each, owner in zip(suspects, map(controller_of, suspects), strict=True):
+        if cause == "disabled" and owner.get("uid") in [policy.uid for policy in policies]:
+            yield from _leftovers(state, {uid_of(each)})
+        elif cause == "deselected" and owner.get("uid") in drivers:
+            yield from _leftovers(state, {uid_of(each)}, drivers[owner["uid"]])
+        elif cause == "orphaned" and _is_of_a_deleted_driver(state, owner):
+            yield from _leftovers(state, {uid_of(each)}, owner["name"])
+    if cause != "deselected" and (ownerless := [d for d in suspects if not controller_of(d)]):
+        raise NotArisen(f"DaemonSet {name_of(ownerless[0])} has no owner, so it may be another's")
+
+
+@checker("has_no_effect")
+def has_no_effect(state: State, driver: str) -> Iterator[Problem]:
+    """The driver resource owns nothing, and does not say ready."""
+    for config in state.examine(state.in_force(driver), f"the driver resource {driver}"):
+        for each in (d for d in state.managed if controller_of(d)["uid"] == config.uid):
+            text = (
+                f"{driver} has the DaemonSet {name_of(each)}, although the policy owns the driver"
+            )
+            yield Problem(text, [each])
+        if config.ready:
+            yield Problem(f"{driver} says ready", [config.obj])
+
+
+@checker("no_node_claims_what_is_off")
+def no_node_claims_what_is_off(state: State) -> Iterator[Problem]:
+    off = [each for each in state.in_force() if not (each.limits and DRIVER in each.operands)]
+    if state.examine(off, "a policy that upgrades no driver"):
+        for name, node in state.examine(sorted(state.nodes.items()), "a node"):
+            for mark in state.vendor.labels.upgrade_marks(node.obj):
+                yield Problem(f"{name} has {mark}, although no driver is upgraded", [node.obj])
+
+
+@checker("no_steering_label_is_left", in_full=True)
+def no_steering_label_is_left(state: State) -> Iterator[Problem]:
+    for name, node in state.examine(state.world.nodes(), "a node").items():
+        own = state.world.users_labels(node) if state.world.machine(name) else {}
+        if left := [key for key in state.vendor.labels.steering_keys(node) if key not in own]:
+            yield Problem(f"{name} still has {', '.join(left)}", [node])
+
+
+@checker("no_object_is_left", in_full=True)
+def no_object_is_left(state: State, listing: str) -> Iterator[Problem]:
+    """Of the objects in that note, only those that may stay are there."""
+    note = state.note(listing)
+    state.examine(note["kinds"], "a kind to list")
+    for name in sorted(set(note["present"]) - set(note["may_stay"])):
+        yield Problem(f"{name}: it is still there")
+
+
+def _is_of_a_deleted_driver(state: State, owner: Obj) -> bool:
+    is_drivers = owner.get("kind") == state.vendor.kind("driver").name
+    return is_drivers and all(config.uid != owner["uid"] for config in state.configs)
+
+
+def _needed(state: State) -> set[str]:
+    return {uid_of(each) for wanted in state.wanted for each in state.serving(wanted)}
+
+
+def _leftovers(state: State, uids: set[str], driver: str | None = None) -> Iterator[Problem]:
+    """These DaemonSets, and the pods of those that have gone. `driver` is their resource."""
+    present = [each for each in state.world.all(DAEMON_SET) if uid_of(each) in uids]
+    for each in present:
+        nodes = ", ".join(sorted(state.pods_of([each])))
+        facts = f"{daemon_set_counts(each)}; {f'pods on {nodes}' if nodes else 'no pods'}"
+        why = f"{driver} is gone" if driver else f"{state.operand(each)} is disabled"
+        if driver and state.in_force(driver):
+            why = f"{driver} selects no {state.vendor.pool_of(each)} node"
+        yield Problem(f"DaemonSet {name_of(each)} is still there ({facts}), although {why}", [each])
+    if gone := uids - set(map(uid_of, present)):
+        yield from _stray_pods(state, gone)
+
+
+def _stray_pods(state: State, gone_owners: set[str]) -> Iterator[Problem]:
+    """Also pods that were orphaned, and so have no owner now."""
+
+    def is_theirs(pod: Obj) -> bool:
+        return controller_of(pod).get("uid") in gone_owners
+
+    earlier = state.before.summary(
+        "were theirs",
+        lambda node: [uid_of(pod) for pod in state.before.pods_on(node) if is_theirs(pod)],
+        gone_owners,
+        lambda found: {uid for uids in found.values() for uid in uids},
+    )
+
+    def stray_on(node: str) -> list[Obj] | None:
+        pods = state.world.pods_on(node)
+        return [pod for pod in pods if is_theirs(pod) or uid_of(pod) in earlier] or None
+
+    stray = state.world.findings("stray", stray_on, given=(gone_owners, earlier))
+    for node, pods in sorted(stray.items()):
+        for pod in sorted(pods, key=name_of):
+            yield Problem(f"pod {name_of(pod)} on {node} has outlived its DaemonSet", [pod])

@@ -1,0 +1,87 @@
+"""The optional part of a vendor that knows its labels, annotations and resources on nodes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from gpu_conformance.kube.objects import Obj
+from gpu_conformance.node.gpus import Gpu, Layout
+from gpu_conformance.node.machine import GpuModel, MachineState
+
+Partitioning = Literal["whole", "smallest", "largest", "balanced", "unknown"]
+
+
+@dataclass(frozen=True)
+class Advertised:
+    """What a node should say of its GPUs. A label that is None must be absent."""
+
+    labels: Mapping[str, str | None]
+    resources: Mapping[str, int]
+    layouts: Sequence[Layout]
+    # Labels that need to be right only if they are there.
+    details: Mapping[str, str] = field(default_factory=dict)
+
+
+class GpuLabels(Protocol):
+    # Of all keys and resources that the operator writes.
+    prefix: str
+    product_key: str
+    partitioning_key: str
+    upgrade_key: str
+    # Those by which Node Feature Discovery shows that a node has a GPU.
+    discovery_keys: Sequence[str]
+    runtime_class: str
+
+    def opt_out(self, operand: str | None) -> dict[str, str]:
+        """The labels by which a user keeps one operand off a node, or all."""
+
+    def opt_outs(self, node: Obj) -> list[str]:
+        """The keys of those that it has. Opting out of all operands may erase them."""
+
+    def is_written_by_operator(self, key: str, value: object) -> bool:
+        """Whether the operator or an operand gives nodes this label or annotation, not a user."""
+
+    def steering_keys(self, node: Obj) -> list[str]:
+        """Those of the operator's labels that would steer the next installation."""
+
+    def upgrade_marks(self, node: Obj) -> Iterator[str]:
+        """Labels and annotations by which it says that its driver is upgraded automatically."""
+
+    def was_cordoned_before_upgrade(self, node: Obj) -> bool: ...
+
+    def gpu_facts(self, node: Obj) -> dict[str, str]:
+        """The labels and allocatable resources in which a node describes its GPUs."""
+
+    def is_gpu_resource(self, name: str) -> bool: ...
+
+    def profile_of(self, resource: str) -> str | None:
+        """The one size of partition that a resource stands for, if it does."""
+
+    def products(self, model: GpuModel) -> list[str]:
+        """The healthy values of the product label. The first names the whole GPU."""
+
+    def model_in(self, product: str) -> str:
+        """A product label without its suffixes."""
+
+    def hardware(self, node: Obj, models: Sequence[GpuModel]) -> tuple[GpuModel, int] | None:
+        """Which of the models the node's labels name, and how many of it there are."""
+
+    def partitioning_name(self, partitioning: Partitioning, model: GpuModel) -> str:
+        """The value under `partitioning_key` that asks for it."""
+
+    def can_partition(self, node: Obj) -> bool: ...
+
+    def is_partitioned(self, node: Obj) -> bool:
+        """Whether the node is asked to have GPUs that are not whole, or says that it has."""
+
+    def as_asked(self, strategy: str, node: Obj, machine: MachineState) -> Advertised:
+        """What it should advertise under the partitioning that its label asks for."""
+
+    def as_read(self, strategy: str, node: Obj, gpus: Sequence[Gpu], reading: Obj) -> Advertised:
+        """What it should advertise, given what a probe has read there."""
+
+    def contradictions(self, strategy: str, node: Obj) -> Iterator[str]:
+        """Where its labels and resources disagree with its partitioning or each other."""
+
+    def probe_env(self, sees_all: bool) -> dict[str, str]:
+        """What makes the container runtime give a pod the management library."""

@@ -1,0 +1,51 @@
+"""What a scenario may ask of an installation, in no vendor's words."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from gpu_conformance.fleet.model import UpgradePolicy
+from gpu_conformance.kube.objects import Obj
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves the chart's default."""
+
+    driver_version: str | None = None
+    # Driver resources, not the policy, own the driver.
+    driver_pools: bool = False
+    disabled: Sequence[str] = ()
+    # On top of the toleration of the vendor's GPU taint.
+    tolerations: Sequence[Obj] | None = None
+    pod_labels: Mapping[str, str] | None = None
+    upgrades: UpgradePolicy | None = None
+    mig_strategy: Literal["single", "mixed"] | None = None
+
+    # The rest are provisional.
+    enabled: Sequence[str] = ()
+    # Every operand and sidecar that is off by default.
+    extras: bool | None = None
+    auto_upgrade: bool | None = None
+    precompiled: bool | None = None
+    # With `driver_pools`, the chart makes a driver resource for all nodes.
+    default_driver: bool = False
+    # The name of a ConfigMap of package repositories.
+    repositories: str | None = None
+    service_monitor: bool | None = None
+    vm_workloads: bool | None = None
+    # The list of tolerations is empty, so that the operator's own default applies.
+    no_tolerations: bool = False
+    # Operands' pods are replaced only when someone deletes them.
+    manual_rollout: bool = False
+    # By operand, its environment.
+    operand_env: Mapping[str, Mapping[str, str]] | None = None
+    # Uninstalling takes the CRDs away.
+    remove_crds: bool = False
+
+
+def settings_from(given: Obj) -> Settings:
+    """From a verb's keywords, or from a stored action, where the upgrade policy is a mapping."""
+    if isinstance(given.get("upgrades"), dict):
+        given = given | {"upgrades": UpgradePolicy(**given["upgrades"])}
+    return Settings(**given)

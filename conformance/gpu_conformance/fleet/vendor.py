@@ -1,0 +1,110 @@
+"""What the harness must know of one vendor's API. `docs/architecture.md` shows how to add one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+
+from gpu_conformance.errors import InputError
+from gpu_conformance.fleet.gpu_labels import GpuLabels
+from gpu_conformance.fleet.model import Config, GpuNode, Role, Wanted
+from gpu_conformance.fleet.setting_tables import SettingTables
+from gpu_conformance.fleet.settings import Settings
+from gpu_conformance.history.actions import Action
+from gpu_conformance.history.world import World
+from gpu_conformance.kube.guard import Unavailable
+from gpu_conformance.kube.kinds import Kind
+from gpu_conformance.kube.objects import Obj, has_labels
+
+
+@dataclass(frozen=True)
+class Write:
+    kind: Kind
+    obj: Obj
+    # A merge patch for the object. Without one, the object is created.
+    patch: Obj | None = None
+
+
+class Vendor(ABC):
+    """Judging needs only the first three attributes and the abstract methods.
+
+    A scenario or a claim that needs anything else which a vendor lacks is skipped by name.
+    """
+
+    kinds: Mapping[Role, Kind]
+    # By operand, the labels of its pods.
+    operands: Mapping[str, Mapping[str, str]]
+    gpu_resource: str
+    # Other kinds to record, such as that of a node's driver record.
+    record_kinds: Sequence[Kind] = ()
+    # The package in which a target file's `model: VENDOR.MODULE:FUNCTION` is found.
+    models: str | None = None
+
+    @abstractmethod
+    def configs(self, world: World) -> list[Config]: ...
+
+    @abstractmethod
+    def wanted(self, world: World) -> list[Wanted]:
+        """From specs and the user's labels alone. One with no nodes may have no DaemonSet."""
+
+    @abstractmethod
+    def node(self, world: World, obj: Obj) -> GpuNode:
+        """It may read the node's pods and machine, the notes, and `node_inputs`."""
+
+    def node_inputs(self, world: World) -> object:
+        """All nodes are read anew when this changes, so a narrower one makes large runs faster."""
+        return [world.all(kind) for kind in (*self.kinds.values(), *self.record_kinds)]
+
+    def operand(self, obj: Obj) -> str | None:
+        """Which operand a DaemonSet or pod is, if any."""
+        return next((name for name, own in self.operands.items() if has_labels(obj, own)), None)
+
+    def pool_of(self, daemon_set: Obj) -> str | None:
+        """As in `Wanted.pool`."""
+        return None
+
+    def values(self, settings: Settings) -> Obj:
+        """Chart values that ask for the settings."""
+        raise Unavailable("needs chart values, which this vendor does not give")
+
+    def write(
+        self, action: Action, world: World, installed: Settings, schema_of: Callable[[Kind], Obj]
+    ) -> Write:
+        """What carries out an action on a config. `schema_of` gives the schema of a kind's spec."""
+        raise Unavailable(f"needs {action.verb}, which this vendor's API does not have")
+
+    @property
+    def labels(self) -> GpuLabels:
+        raise Unavailable("needs the node labels of this vendor, which are not known")
+
+    @property
+    def tables(self) -> SettingTables:
+        raise Unavailable("needs tables of this vendor's settings, and there are none")
+
+    def kind(self, role: Role = "main") -> Kind:
+        if role not in self.kinds:
+            raise Unavailable(f"needs a {role} config, which this vendor's API does not have")
+        return self.kinds[role]
+
+    def is_config(self, obj: Obj) -> bool:
+        """For an object, or for a reference to its owner."""
+        return any(kind.name == obj.get("kind") for kind in self.kinds.values())
+
+    def config_of(self, obj: Obj) -> Config:
+        return self.configs(World.of([obj]))[0]
+
+    def has_gpu(self, node: Obj) -> bool:
+        return self.node(World(), node).has_gpu
+
+
+@cache
+def vendors() -> dict[str, Vendor]:
+    """By the name that a target file gives as its `dialect`."""
+    return {each.name: each.load()() for each in entry_points(group="gpu_conformance.vendors")}
+
+
+def vendor_named(name: str) -> Vendor:
+    if name not in vendors():
+        raise InputError(f"unknown dialect '{name}'; choose from {', '.join(vendors())}")
+    return vendors()[name]

@@ -1,0 +1,240 @@
+"""What a scenario did, as data. `scenario.replay` plays a list of these again.
+
+An action's `verb` is its stored name, and also names the fixture and the call that make it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, dataclass_transform
+
+from gpu_conformance.kube.objects import Obj
+
+BY_VERB: dict[str, type["Action"]] = {}
+
+
+@dataclass_transform(frozen_default=True)
+@dataclass(frozen=True)
+class Action:
+    verb: ClassVar[str]
+    template: ClassVar[str]
+
+    def __init_subclass__(cls, verb: str, text: str = "") -> None:
+        cls.verb, cls.template = verb, text
+        BY_VERB[verb] = dataclass(frozen=True)(cls)
+
+    def __str__(self) -> str:
+        return self.template.format_map({k: _shown(v) for k, v in asdict(self).items()}).strip()
+
+    def stored(self) -> Obj:
+        return {"verb": self.verb, **asdict(self)}
+
+
+def action_in(stored: Obj) -> Action:
+    return BY_VERB[stored["verb"]](**{k: v for k, v in stored.items() if k != "verb"})
+
+
+def _shown(value: Any) -> str:
+    """As kubectl takes labels: `key-` removes one."""
+    if isinstance(value, Mapping):
+        return ", ".join(f"{k}-" if v is None else f"{k}={v}" for k, v in value.items())
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+class Label(Action, verb="node.label", text="label {node} {labels}"):
+    node: str
+    labels: Mapping[str, str | None]
+
+
+class Cordon(Action, verb="node.cordon", text="cordon {node}"):
+    node: str
+
+
+class Taint(Action, verb="node.taint", text="taint {node} {key}={value}:{effect}"):
+    node: str
+    key: str
+    value: str
+    effect: str
+
+
+class RemoveTaints(Action, verb="node.remove_taints", text="remove the taints of {node}"):
+    node: str
+
+
+class ChangeOs(Action, verb="node.change_os", text="change the system of {node} to {version}"):
+    node: str
+    version: str
+
+
+class SetDevices(Action, verb="node.set_devices", text="make the GPUs of {node} {devices}"):
+    node: str
+    devices: str
+
+
+class Power(Action, verb="node.power", text="power {node} {state}"):
+    node: str
+    state: str
+
+
+class Reboot(Action, verb="node.reboot", text="reboot {node}"):
+    node: str
+
+
+class Leave(Action, verb="node.leave", text="remove node {node}"):
+    node: str
+
+
+class RunWorkload(Action, verb="node.run_workload", text="start a GPU workload on {node}"):
+    node: str
+
+
+class DeletePod(Action, verb="node.delete_pod", text="delete the {operand} pod on {node}"):
+    node: str
+    operand: str
+
+
+class AddNode(Action, verb="cluster.add_node", text="add a node like {like} {changes}"):
+    like: str
+    changes: Obj
+
+
+class AddLookAlike(Action, verb="cluster.add_strangers_daemon_set", text="add another's DaemonSet"):
+    """One that is labelled as drivers are."""
+
+
+class ArmHold(Action, verb="hold.arm"):
+    what: str
+    step: str
+    node: str | None
+    pod_labels: Mapping[str, str]
+    fail: bool
+
+
+class ReachHold(Action, verb="hold.await_reached", text="hold {hold}"):
+    hold: str
+
+
+class ReleaseHold(Action, verb="hold.release", text="release {hold}"):
+    hold: str
+
+
+class Install(Action, verb="helm_release.install", text="helm install"):
+    values: Obj
+    settings: Obj
+
+
+class InstallOlder(
+    Action, verb="helm_release.install_older", text="helm install of the older release"
+):
+    settings: Obj
+
+
+class Upgrade(Action, verb="helm_release.upgrade", text="helm upgrade {settings}"):
+    settings: Obj
+
+
+class Uninstall(Action, verb="helm_release.uninstall", text="helm uninstall"):
+    """Of the operator's release."""
+
+
+class Supply(Action, verb="helm_release.supply"):
+    names: Sequence[str]
+
+
+class InstallBy(Action, verb="chart.install_by", text="install by {route}"):
+    route: str
+
+
+class Configure(Action, verb="operator.configure", text="set {settings}"):
+    settings: Obj
+
+
+class WriteSpec(Action, verb="operator.write_spec", text="give the {role} config {name}"):
+    role: str
+    name: str
+    spec: Obj
+    merge: bool
+
+
+class CreateDriver(Action, verb="operator.create_driver", text="create {name} for [{selector}]"):
+    name: str
+    selector: Mapping[str, str]
+    fields: Obj | None
+
+
+class Stop(Action, verb="operator.stop", text="stop the operator"):
+    """Its Deployment is scaled to zero."""
+
+
+class Start(Action, verb="operator.start", text="start the operator"):
+    """Its Deployment is scaled up again."""
+
+
+class Kill(Action, verb="operator.kill", text="kill the operator"):
+    """Its pods are deleted with no grace."""
+
+
+class SelectNodes(Action, verb="driver.select", text="make {driver} select [{selector}]"):
+    driver: str
+    selector: Mapping[str, str]
+
+
+class UpgradeDriver(Action, verb="driver.upgrade_to", text="make {driver} ask for {version}"):
+    driver: str
+    version: str
+
+
+class DeleteDriver(Action, verb="driver.delete", text="delete the driver resource {driver}"):
+    driver: str
+
+
+class Rest(Action, verb="faults.rest", text="leave the operator alone"):
+    reactions: int
+
+
+class ChurnNode(Action, verb="faults.churn_node", text="a node without a GPU joins and leaves"):
+    """It wakes controllers that watch nodes."""
+
+
+class SetEvictions(Action, verb="faults.set_evictions", text="{policy} evicting GPU workloads"):
+    policy: str
+
+
+class StallScheduler(Action, verb="faults.stall_scheduler", text="keep driver pods from binding"):
+    """On every GPU node."""
+
+
+class DeleteDaemonSets(Action, verb="faults.delete_daemon_sets", text="delete the DaemonSets"):
+    """Those of all operands."""
+
+
+class EditDaemonSets(Action, verb="faults.edit_daemon_sets", text="give the DaemonSets {image}"):
+    image: str
+
+
+class DeletePolicy(Action, verb="faults.delete_policy", text="delete the policy"):
+    """The main config that is in force."""
+
+
+class CopyPolicy(Action, verb="faults.copy_policy", text="create the policy {name}"):
+    name: str
+
+
+class AddForeign(Action, verb="foreign_objects.add", text="create others' objects: {sort}"):
+    sort: str
+
+
+class Await(Action, verb="expect.given"):
+    claims: Sequence[Obj]
+    within: str
+
+
+class Observe(Action, verb="observe", text="{what}"):
+    """A step that a replay leaves out: it only looks, or is a part of the action beside it."""
+
+    what: str
+
+
+class Prose(Action, verb="prose", text="{text}"):
+    """An action of which a release before 0.3.0 stored only the words."""
+
+    text: str

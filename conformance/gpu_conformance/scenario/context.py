@@ -1,0 +1,368 @@
+"""What a scenario's verbs share: its steps, its waits and its open expectations.
+
+A step is some actions followed by some expectations. They are waited for together, when the
+next action comes or the scenario ends, so that their holds overlap.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from gpu_conformance.checks.claim import Claim, State
+from gpu_conformance.checks.clock import BRISK_ROUND, LONGEST_PAUSE, HealthyClock
+from gpu_conformance.checks.judge import Judge
+from gpu_conformance.checks.reactions import ReactionTimer
+from gpu_conformance.cluster.base import Backend
+from gpu_conformance.errors import Blocked, HarnessError
+from gpu_conformance.fleet.model import Config, Role
+from gpu_conformance.fleet.settings import Settings
+from gpu_conformance.fleet.vendor import Write
+from gpu_conformance.history import actions, notes
+from gpu_conformance.history.entries import Entry, Expectation, Mode
+from gpu_conformance.history.recorder import Recorder
+from gpu_conformance.history.world import World
+from gpu_conformance.kube.api import MERGE
+from gpu_conformance.kube.kinds import Kind
+from gpu_conformance.kube.objects import Obj, is_deleting, name_of, uid_of, version_of
+from gpu_conformance.scenario import wake_up
+from gpu_conformance.scenario.operator_monitor import OperatorMonitor
+from gpu_conformance.scenario.pace import Pace
+from gpu_conformance.scenario.timeouts import Timeouts, Within
+from gpu_conformance.target.prepared import Target
+
+_PAUSE = 0.9 * LONGEST_PAUSE
+_LOOK_SECONDS = 0.03
+# Most waits for a precondition end within this time. Until then they spare the canary's work.
+_UNTIMED_SECONDS = 3.0
+# On a machine so busy that this many seconds yield one healthy second, we give up.
+_WORST_STARVATION = 20
+
+
+@dataclass(frozen=True)
+class _Open:
+    expectation: Expectation
+    before: World
+
+
+class ScenarioContext:
+    def __init__(
+        self, backend: Backend, target: Target, recorder: Recorder, timeouts: Timeouts
+    ) -> None:
+        self.backend = backend
+        self.target = target
+        self.vendor = target.vendor
+        self.recorder = recorder
+        self.timeouts = timeouts
+        self.api = backend.client.api
+        self.run = backend.client.run
+        # Called with the expectations that still stand, whenever a step's are on record.
+        self.after_step: Callable[[Sequence[Expectation]], None] = lambda standing: None
+        self.monitor = OperatorMonitor(recorder, backend, target.file.operator.deployment)
+        # Those that the release was last installed or upgraded with.
+        self.settings = Settings()
+        self.kubernetes: str = self.run(self.api.request("GET", "/version"))["gitVersion"]
+        self.after_beat: Callable[[], None] = lambda: None
+        # It has changed the CRDs, which no reset undoes, so the next scenario needs a new cluster.
+        self.needs_new_cluster = False
+        # Those that its cluster began with: the target's, or the older release's.
+        self.crds: list[Obj] = []
+        self._skipped: dict[str, str] = {}
+        self._step: tuple[Entry, World] | None = None
+        self._pending: list[_Open] = []
+        self._standing: list[Expectation] = []
+        self._clock = HealthyClock()
+        self._acted = self._woken = 0.0
+        self._latest: tuple[int, State] | None = None
+        # It has seen so many of the history's entries.
+        self._timer, self._timed = ReactionTimer(recorder.history().header), 0
+
+    @property
+    def world(self) -> World:
+        return self.state().world
+
+    def config(self, role: Role = "main") -> Config:
+        for config in self.state().configs:
+            if config.role == role and config.in_force:
+                return config
+        raise Blocked(f"there is no {self.vendor.kind(role).name}")
+
+    def state(self) -> State:
+        """The very same object for as long as nothing new is on record."""
+        length = self.recorder.length()
+        if self._latest is None or self._latest[0] != length:
+            world = self.recorder.world()
+            self._latest = (length, State(world, world, self.vendor))
+        return self._latest[1]
+
+    def act(self, action: actions.Action) -> None:
+        """Call it just before carrying out the action."""
+        self.settle()
+        # The action may end the operator's pod, and a real kubelet then deletes its log.
+        self.monitor.read_log()
+        self.recorder.catch_up_on_requests()
+        before = self.recorder.world()
+        entry = self.recorder.add("action", **action.stored())
+        self._step, self._acted = self._step or (entry, before), entry.t
+
+    def observe(self, what: str) -> None:
+        self.act(actions.Observe(what))
+
+    def prepare(self, action: actions.Action) -> None:
+        """For an action that the operator cannot notice. It opens no step, and starts no hold."""
+        self.settle()
+        self.recorder.add("preparation", **action.stored())
+
+    def configure(self, action: actions.Action) -> None:
+        """Carries out an action on a config, in the vendor's way."""
+        self.act(action)
+        if (write := self.write_for(action)).patch is None:
+            self.create(write.kind, write.obj)
+        else:
+            self.patch(write.kind, write.obj, write.patch)
+
+    def write_for(self, action: actions.Action) -> Write:
+        return self.vendor.write(action, self.world, self.settings, self.target.spec_schema)
+
+    def create(self, kind: Kind, obj: Obj) -> Obj:
+        return self._await_recorded(self.run(self.api.create(kind, obj)))
+
+    def patch(self, kind: Kind, obj: Obj, patch: Any, style: str = MERGE) -> None:
+        self._await_recorded(self.run(self.api.patch(kind, obj, patch, "", style)))
+
+    def delete(self, kind: Kind, obj: Obj, **options: Any) -> None:
+        def is_recorded(world: World) -> bool:
+            return (
+                not (seen := world.latest(obj)) or uid_of(seen) != uid_of(obj) or is_deleting(seen)
+            )
+
+        self.run(self.api.delete(kind, obj, **options))
+        self.await_cluster(f"the deletion of {kind.name} {name_of(obj)}", is_recorded)
+
+    def await_cluster(self, what: str, is_done: Callable[[World], object]) -> None:
+        """For what is up to Kubernetes and the harness alone."""
+        give_up, pace = time.monotonic() + self.timeouts.cluster, Pace(self.recorder)
+        while True:
+            while not pace.allows_a_look():
+                time.sleep(_LOOK_SECONDS)
+            length = self.recorder.length()
+            if is_done(self.recorder.world()):
+                return
+            if time.monotonic() > give_up:
+                raise HarnessError(f"the cluster took too long: waited for {what}")
+            self.recorder.await_entry(length, _PAUSE)
+            if self.recorder.length() == length:
+                self._beat()
+
+    def await_operator(self, obstacle: Callable[[State], str | None], within: Within) -> str | None:
+        """Waits for the obstacle to go; returns it if it is still there at the deadline."""
+        self.settle()
+        began, deadline = self.recorder.now(), self.timeouts.deadlines[within]
+        pace = Pace(self.recorder)
+        while True:
+            is_late = self._clock.between(began) >= deadline
+            if is_late or pace.allows_a_look():
+                if not (found := obstacle(state := self.state())):
+                    return None
+                if is_late:
+                    return f"after {deadline:g} s: {found}"
+                self._wake_operator(state)
+            self._check_starvation(began, deadline)
+            if self._pass_time(began + _UNTIMED_SECONDS) or self._is_silence_to_be_timed():
+                self._beat()
+
+    def given(self, claims: Sequence[Claim], within: Within) -> None:
+        self.prepare(actions.Await(list(map(asdict, claims)), within))
+        self.require(
+            lambda state: next(filter(None, (c.obstacle(state) for c in claims)), None), within
+        )
+        self.end_step()
+
+    def end_step(self) -> None:
+        """What is expected next is of the next action alone."""
+        self.settle()
+        self._step = None
+
+    def require(self, obstacle: Callable[[State], str | None], within: Within = "step") -> None:
+        if found := self.await_operator(obstacle, within):
+            denials = list(self.recorder.world().denials)[:3]
+            raise Blocked(
+                "; ".join([found, *(f"the API server forbade {each}" for each in denials)])
+            )
+
+    def await_reaction_time(self) -> None:
+        """Gives the operator its reaction time in which to do wrong, if no expectation does."""
+        if not self._pending:
+            began, hold = self.recorder.now(), self.timeouts.reaction
+            pace = Pace(self.recorder)
+            while self._clock.between(began) < hold:
+                self._check_starvation(began, hold)
+                if pace.allows_a_look():
+                    self._wake_operator(self.state())
+                if self._has_lasted(began, hold) or self._pass_time(began):
+                    self._beat()
+
+    def check_cluster(self) -> Entry:
+        """Raises HarnessError unless the cluster is in order."""
+        return self._beat()
+
+    def expect(self, requirement: str, mode: Mode, claim: Claim, within: Within = "step") -> None:
+        if self._step is None:
+            self._step = (self.recorder.add("mark"), self.recorder.world())
+        start, before = self._step
+        self._pending.append(_Open(self._open(requirement, mode, claim, start, within), before))
+
+    def skip(self, requirement: str, reason: str) -> None:
+        """The scenario goes on for its other requirements."""
+        self._skipped[requirement] = reason
+        self.recorder.note(notes.SKIPPED, dict(self._skipped))
+
+    def expect_from_now(self, requirement: str, claim: Claim) -> None:
+        self.settle()
+        start = self.recorder.add("mark")
+        self._standing.append(self._open(requirement, "throughout", claim, start, "step"))
+
+    def settle(self) -> None:
+        """Waits until the step's expectations can be judged, and puts them on record."""
+        pending, self._pending = self._pending, []
+        if pending:
+            self._close(pending)
+            self._step = None
+            self.after_step(self._standing)
+
+    def finish(self) -> None:
+        """The last step's hold also serves the expectations that stand until the end."""
+        self._pending += [_Open(each, World()) for each in self._standing]
+        self._standing = []
+        self.settle()
+
+    def _open(
+        self, requirement: str, mode: Mode, claim: Claim, start: Entry, within: Within
+    ) -> Expectation:
+        hold = 0.0 if mode == "once" else self.timeouts.reaction
+        deadline = self.timeouts.deadlines[within]
+        return Expectation(
+            requirement, mode, claim.checker, claim.arguments, start.n, start.n, hold, deadline
+        )
+
+    def _close(self, pending: list[_Open]) -> None:
+        began = self.recorder.now()
+        hold = max(each.expectation.hold for each in pending)
+        deadline = max(each.expectation.deadline for each in pending)
+        true_since: float | None = None
+        state: State | None = None
+        untrue, pace = None, Pace(self.recorder)
+        while True:
+            if pace.allows_a_look():
+                earlier, state = state, self.state()
+                if state is not earlier:
+                    untrue = self._first_untrue(pending, state)
+                self._wake_operator(state)
+            is_awaited = bool(hold) and self._awaits_answer()
+            if untrue or is_awaited:
+                true_since = None
+            elif true_since is None:
+                true_since = self.recorder.now()
+            if (
+                self._has_lasted(true_since, hold)
+                or self._pass_time(began)
+                or (true_since is None and self._is_silence_to_be_timed())
+            ):
+                end = self._beat()
+                closed = [replace(each.expectation, end=end.n) for each in pending]
+                # Judging reads the whole history, so it waits until it may come to an end.
+                since, needed = (self._acted, untrue.deadline) if untrue else (true_since, hold)
+                is_early = is_awaited or self._clock.between(since or 0) < needed
+                if not is_early and self._can_be_judged(closed):
+                    break
+                self._check_starvation(began, hold + deadline)
+                if self._has_lasted(true_since, hold):
+                    # The judge saw a lapse that fell between two of our looks.
+                    true_since = None
+        for expectation in closed:
+            self.recorder.add("expect", **asdict(expectation))
+
+    def _can_be_judged(self, closed: list[Expectation]) -> bool:
+        judge = Judge(self.recorder.history())
+        return not any(judge.judge(each).too_short for each in closed)
+
+    def _first_untrue(self, pending: list[_Open], state: State) -> Expectation | None:
+        for each in pending:
+            expected, now = each.expectation, State(state.world, each.before, self.vendor)
+            claim = Claim(expected.checker, expected.arguments)
+            if expected.mode == "eventually" and claim.obstacle(now):
+                return expected
+        return None
+
+    def _awaits_answer(self) -> bool:
+        """A hold begins once the operator has answered a new spec, if it does so in time.
+
+        Otherwise one that is slower than declared would pass for having done nothing yet.
+        """
+        is_in_time = self._clock.between(self._acted) < self.timeouts.deadlines["status"]
+        return is_in_time and self._caught_up_timer().owes_an_answer
+
+    def _is_silence_to_be_timed(self) -> bool:
+        """Only a beat within the operator's silence can show that it outlasts the reaction time."""
+        since, reaction = self._caught_up_timer().silent_since, self.timeouts.reaction
+        if since is None or self._clock.between(since) >= reaction:
+            return False
+        unvouched = self.recorder.now() - max(since, self._clock.last_beat)
+        return unvouched >= _PAUSE or self._has_lasted(since, reaction)
+
+    def _caught_up_timer(self) -> ReactionTimer:
+        for entry in self.recorder.entries_from(self._timed):
+            self._timer.see(entry)
+            self._timed += 1
+        return self._timer
+
+    def _has_lasted(self, since: float | None, hold: float) -> bool:
+        """Whether a beat now would complete the hold."""
+        if since is None:
+            return False
+        clock = self._clock
+        unvouched = self.recorder.now() - max(since, clock.last_beat)
+        return clock.between(since) + clock.pace * unvouched >= hold
+
+    def _await_recorded(self, written: Obj) -> Obj:
+        """So that no claim is judged on the world before a write."""
+
+        def is_recorded(world: World) -> bool:
+            return (seen := world.latest(written)) is not None and version_of(seen) >= version_of(
+                written
+            )
+
+        self.await_cluster(f"{written['kind']} {name_of(written)} to be recorded", is_recorded)
+        return written
+
+    def _wake_operator(self, state: State) -> None:
+        is_due = self.recorder.now() - self._woken >= wake_up.INTERVAL_SECONDS
+        if self.target.file.wake_up and is_due and wake_up.is_safe_and_needed(state):
+            self._woken = self.recorder.add("aid", text="wake-up: a throwaway node").t
+            self.run(wake_up.churn_node(self.api))
+
+    def _pass_time(self, began: float) -> bool:
+        """Lets a moment go by; returns whether the canary is due."""
+        time.sleep(_LOOK_SECONDS)
+        return self.recorder.now() - max(began, self._clock.last_beat) >= _PAUSE
+
+    def _beat(self) -> Entry:
+        began = self.recorder.now()
+        self.run(self.backend.canary.go_round())
+        self.recorder.await_connected()
+        # A recorder that lags would otherwise vouch for states that it has not seen.
+        self.recorder.await_pod(self.backend.canary.version)
+        self.recorder.catch_up_on_requests()
+        slowness = self.backend.slowness
+        beat = self.recorder.add(
+            "beat", began=began, slowness=slowness, brisk=BRISK_ROUND * slowness
+        )
+        self._clock.add(beat)
+        self.after_beat()
+        return beat
+
+    def _check_starvation(self, began: float, seconds: float) -> None:
+        waited = self.recorder.now() - began
+        if waited > _WORST_STARVATION * seconds + self.timeouts.cluster:
+            healthy = self._clock.between(began)
+            raise HarnessError(f"the cluster kept up for only {healthy:.0f} s of {waited:.0f} s")

@@ -1,0 +1,67 @@
+"""Noting what the invariants need and no watch shows: who is answerable, and crash reports."""
+
+import re
+
+from gpu_conformance.cluster.base import Backend
+from gpu_conformance.history import notes
+from gpu_conformance.history.entries import Entry
+from gpu_conformance.history.recorder import Recorder
+from gpu_conformance.sim.logs import reports_crash
+
+_PANIC = re.compile(r'"panic": ?"([^"]*)')
+_FRAME = re.compile(r"(?:^|\\n)((?!runtime\.|[\w.]*k8s\.io/)[\w.-]+/[\w./*()-]+)\(")
+_LONGEST_REPORT = 300
+
+
+class OperatorMonitor:
+    def __init__(self, recorder: Recorder, backend: Backend, deployment: str) -> None:
+        # The entry from which the operator is answerable; None while none is installed.
+        self.since: Entry | None = None
+        self.deployment = deployment
+        self.crashes: list[str] = []
+        self._recorder = recorder
+        self._log, self._fetch = backend.live_log, backend.fetch_log
+        self._offset = 0
+        self._fetched: set[str] = set()
+
+    def enter(self, phase: notes.Phase) -> None:
+        self._recorder.catch_up_on_requests()
+        if self.since is None:
+            # Before that are the last lines of the previous scenario's operator.
+            self._offset = self._log.stat().st_size if self._log and self._log.exists() else 0
+            self._new_lines()
+        else:
+            self.read_log()
+        entry = self._recorder.note(notes.PHASE, phase)
+        self.since = self.since or entry
+
+    def read_log(self) -> None:
+        if self.since is None:
+            return
+        lines = (line.split(" ", 2) for line in self._new_lines())
+        own = (line[2] for line in lines if len(line) == 3 and line[1].startswith(self.deployment))
+        if reports := [crash_report(text) for text in own if reports_crash(text)]:
+            self.crashes += reports
+            self._recorder.note(notes.CRASH_REPORTS, list(dict.fromkeys(reports)))
+
+    def _new_lines(self) -> list[str]:
+        if self._fetch:
+            lines = [line.rstrip("\n") for line in self._fetch()]
+            earlier, self._fetched = self._fetched, set(lines)
+            return [line for line in lines if line not in earlier]
+        if not self._log or not self._log.exists():
+            return []
+        with self._log.open("rb") as log:
+            log.seek(self._offset)
+            written, newline, _ = log.read().rpartition(b"\n")
+        self._offset += len(written) + len(newline)
+        return written.decode(errors="replace").split("\n")
+
+
+def crash_report(line: str) -> str:
+    """A recovered panic is one long line of JSON, of which its cause and place are kept."""
+    cause, frame = _PANIC.search(line), _FRAME.search(line)
+    if not cause:
+        return line[:_LONGEST_REPORT]
+    place = f" in {frame[1].rpartition('/')[2]}" if frame else ""
+    return f"panic: {cause[1]}{place}"[:_LONGEST_REPORT]

@@ -1,0 +1,187 @@
+"""One worker's cluster, on which scenarios are played one after another."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from gpu_conformance.checks.plan import PlannedScenario
+from gpu_conformance.cluster import meter
+from gpu_conformance.cluster.base import Backend
+from gpu_conformance.errors import Blocked, HarnessError, InputError
+from gpu_conformance.history.entries import Header, History
+from gpu_conformance.history.recorder import Recorder
+from gpu_conformance.kube.objects import Obj
+from gpu_conformance.redaction.digests import Digests
+from gpu_conformance.redaction.evidence import redacted_log
+from gpu_conformance.scenario import chart, crd_upgrade, found_operator, invariants
+from gpu_conformance.scenario.context import ScenarioContext
+from gpu_conformance.scenario.timeouts import Timeouts
+from gpu_conformance.target.prepared import Target
+
+
+class WorkerCluster:
+    def __init__(
+        self,
+        backend: Backend,
+        target: Target,
+        evidence: Path,
+        time_scale: float,
+        digests: Digests | None,
+    ) -> None:
+        """Without `digests`, the evidence keeps the user's free text."""
+        self.digests = digests
+        self.backend = backend
+        self.target = target
+        self.evidence = evidence
+        self._timeouts = Timeouts.of(target.timing, time_scale, backend.slowness, backend.nodes)
+        self._started = False
+        self._crds: list[Obj] = []
+        self._last: ScenarioContext | None = None
+        self._breakdown: str | None = None
+        self._meter: meter.Meter | None = None
+
+    def lacks(self, needs: set[str]) -> str | None:
+        if missing := sorted(needs - self.backend.capabilities - self.target.offers()):
+            options = self.backend.options
+            if options.keys() >= set(missing):
+                advice = " and ".join(options[each] for each in missing)
+                return f"needs {', '.join(missing)}: give {advice}"
+            if missing == ["operator-upgrade"]:
+                return "needs operator-upgrade: give --from-chart or --from-operator-image"
+            return f"needs {', '.join(missing)}, which this backend, target or its values lack"
+        return None
+
+    def new_context(self, recorder: Recorder, from_older: bool = False) -> ScenarioContext:
+        if self._breakdown:
+            raise HarnessError(self._breakdown)
+        backend, vendor = self.backend, self.target.vendor
+        older = self.target.older if from_older else None
+        crds = older.crds if older else self.target.crds()
+        try:
+            if self._started and (
+                crds != self._crds or (self._last and self._last.needs_new_cluster)
+            ):
+                self._started, self._last = False, None
+                backend.stop()
+            self._meter = backend.meter()
+            if self._started:
+                backend.reset()
+            else:
+                backend.start(crds, [self.target.file.namespace, chart.NAMESPACE])
+                self._started, self._crds = True, crds
+        except (HarnessError, InputError) as error:
+            if isinstance(error, InputError) and crds != self.target.crds():
+                # The scenarios that follow do not need the older release's CRDs.
+                backend.stop()
+                raise InputError(f"in the older release, {error}") from error
+            self._breakdown = str(error)
+            raise
+        except OSError as error:
+            self._breakdown = f"the cluster could not be set up: {error}"
+            raise HarnessError(self._breakdown) from error
+        has_pools = "driver-pools" in self.target.offers()
+        kinds = [k for role, k in vendor.kinds.items() if has_pools or role == "main"]
+        kinds += vendor.record_kinds
+        if older:
+            recorder.dispense_with(crd_upgrade.undefined(kinds, crds))
+        recorder.follow(backend.client, kinds, backend.audit_log, backend.scope)
+        self._last = ScenarioContext(backend, self.target, recorder, self._timeouts)
+        facts = {"backend": backend.name, "kubernetes": self._last.kubernetes, **backend.facts()}
+        recorder.note("cluster", facts)
+        self._last.crds = crds
+        if backend.has_operator:
+            self._last.monitor.enter("present")
+        if self._meter:
+            self._last.after_beat = self._meter.sample_if_due
+        return self._last
+
+    def note_usage(self, recorder: Recorder) -> None:
+        if self._meter:
+            recorder.note(meter.NOTE, self._meter.read())
+
+    def diagnose(self, error: Exception) -> str:
+        """A broken cluster is not replaced: all that follows is inconclusive, for this cause."""
+        if self._started and not self._breakdown:
+            try:
+                self.backend.client.run(self.backend.canary.go_round())
+            except HarnessError as breakdown:
+                self._breakdown = str(breakdown)
+        return f"the harness or its cluster failed: {self._breakdown or error}"
+
+    def keep_logs(self, scenario: PlannedScenario) -> None:
+        if self._started and not self._breakdown and (log := self.backend.take_logs()):
+            stored = redacted_log(log, self.digests) if self.digests else log
+            scenario.path(self.evidence, ".log").write_bytes(stored.encode())
+
+    def close(self) -> None:
+        self.backend.stop()
+
+
+class ScenarioRun:
+    """One playing of a scenario. Its history gets an end that says if it was played in full."""
+
+    def __init__(self, worker: WorkerCluster, scenario: PlannedScenario) -> None:
+        self.scenario = scenario
+        # Why some of its evidence could not be kept.
+        self.loss: str | None = None
+        self._worker = worker
+        self._context: ScenarioContext | None = None
+        ordered = worker.backend.is_ordered
+        header = Header(scenario.name, worker.target.file.dialect, time.time(), ordered)
+        self._recorder = Recorder(scenario.path(worker.evidence), header, worker.digests)
+
+    def begin(self, from_older: bool = False) -> ScenarioContext:
+        """With `from_older`, the cluster has the CRDs of the release to upgrade from."""
+        self._context = self._worker.new_context(self._recorder, from_older)
+        if why := found_operator.absence(self._context):
+            raise Blocked(why)
+        return self._context
+
+    def skip(self, reason: str) -> History:
+        self._record_invariants_if_possible()
+        return self._close(skipped=reason)
+
+    def end(self, error: BaseException | None = None) -> History:
+        """`error` is what cut the scenario short."""
+        trouble: str | None = "the run was interrupted"
+        try:
+            trouble = self._wind_up(error) if isinstance(error, Exception | None) else trouble
+        finally:
+            history = self._close(trouble=trouble)
+        return history
+
+    def _wind_up(self, error: Exception | None) -> str | None:
+        if isinstance(error, HarnessError | InputError):
+            return self._worker.diagnose(error)
+        if error and not isinstance(error, Blocked):
+            self._record_invariants_if_possible()
+            return f"the scenario's own code raised {error!r}"
+        try:
+            # Also when blocked: what was broken before that is still broken.
+            if self._context:
+                self._context.finish()
+                invariants.record(self._context)
+                if not error:
+                    return found_operator.absence(self._context)
+        except HarnessError as failure:
+            return self._worker.diagnose(failure)
+        return f"the scenario could not go on: {error}" if error else None
+
+    def _record_invariants_if_possible(self) -> None:
+        """For a scenario that ends early. A broken cluster must not hide why it did."""
+        if self._context:
+            with suppress(HarnessError):
+                invariants.record(self._context)
+
+    def _close(self, **ending: str | None) -> History:
+        if self._context:
+            self._worker.note_usage(self._recorder)
+        self._recorder.add("end", **ending)
+        self._recorder.close()
+        self.loss = self._recorder.file.trouble
+        try:
+            if self._context:
+                self._worker.keep_logs(self.scenario)
+        except OSError as error:
+            self.loss = f"cannot write to {self._worker.evidence}: {error.strerror}"
+        return self._recorder.history()

@@ -1,0 +1,142 @@
+"""NVIDIA's API: `ClusterPolicy`, `NVIDIADriver` and the `nvidia.com/` node labels."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from gpu_conformance.errors import Blocked
+from gpu_conformance.fleet import model
+from gpu_conformance.fleet.settings import Settings, settings_from
+from gpu_conformance.fleet.vendor import Vendor, Write
+from gpu_conformance.history import actions
+from gpu_conformance.history.world import World
+from gpu_conformance.kube import objects
+from gpu_conformance.kube.kinds import Kind
+from gpu_conformance.kube.objects import Obj, condition, dig, labels_of
+from gpu_conformance.vendors.nvidia import keys, specs, wanted
+from gpu_conformance.vendors.nvidia.gpu_labels import NvidiaLabels
+from gpu_conformance.vendors.nvidia.setting_tables import NvidiaTables
+
+_BY_APP = {operand.app: name for name, operand in keys.OPERANDS.items()}
+_FEATURE_SWITCHES = {
+    "driver-pools": ("driver", "useNvidiaDriverCRD"),
+    "precompiled": ("driver", "usePrecompiled"),
+    "vm-workloads": ("sandboxWorkloads", "enabled"),
+}
+_MIG_STATES: dict[str, Literal["pending", "done", "failed"]] = {
+    "pending": "pending",
+    "rebooting": "pending",
+    "success": "done",
+    "failed": "failed",
+}
+# With these reasons, the Error condition means only that pods are not ready yet.
+_STILL_AT_WORK = ("OperandNotReady", "DriverNotReady")
+
+
+class Nvidia(Vendor):
+    gpu_resource = keys.GPU
+    models = f"{__name__}.models"
+    labels = NvidiaLabels()
+    tables = NvidiaTables()
+
+    def __init__(self) -> None:
+        self.kinds = {"main": keys.POLICY, "driver": keys.DRIVER}
+        by_app = {name: {"app": app} for app, name in _BY_APP.items()}
+        self.operands = by_app | {model.DRIVER: keys.DRIVER_POD_LABELS}
+
+    def configs(self, world: World) -> list[model.Config]:
+        policy = wanted.active_policy(world)
+        return [_config(obj, policy) for kind in self.kinds.values() for obj in world.all(kind)]
+
+    def wanted(self, world: World) -> list[model.Wanted]:
+        return wanted.wanted(world)
+
+    def node(self, world: World, obj: Obj) -> model.GpuNode:
+        labels, has_gpu, vms = labels_of(obj), wanted.has_gpu(obj), self.node_inputs(world)
+        step = labels.get(keys.UPGRADE_STATE)
+        workload = labels.get(keys.WORKLOAD, vms.get("defaultWorkload") or "container")
+        runs_vms = has_gpu and vms.get("enabled") and workload != "container"
+        return model.GpuNode(
+            obj,
+            has_gpu,
+            drivers=[
+                model.Driver(objects.image_of(p), objects.pod_stage(p), objects.uid_of(p), p)
+                for p in world.pods_on(objects.name_of(obj))
+                if self.operand(p) == model.DRIVER and not objects.is_finished(p)
+            ],
+            is_unnoticed=has_gpu and labels.get(keys.PRESENT) != "true",
+            upgrade=None if step in keys.NO_UPGRADE else step,
+            is_its_turn=step not in (*keys.NO_UPGRADE, "upgrade-required"),
+            fenced_by="cordoned" if objects.is_cordoned(obj) else None,
+            is_paused=any(
+                "paused-for" in v and k.startswith(keys.DEPLOY) for k, v in labels.items()
+            ),
+            unjudgeable=f"it is set up for {workload}" if runs_vms else None,
+            product=labels.get(keys.PRODUCT),
+            asked_partitioning=labels.get(keys.MIG_CONFIG),
+            partitioning=_MIG_STATES.get(labels.get(keys.MIG_STATE, "")),
+        )
+
+    def node_inputs(self, world: World) -> Obj:
+        return dict(dig(wanted.active_policy(world), "spec", "sandboxWorkloads", default={}))
+
+    def operand(self, obj: Obj) -> str | None:
+        is_driver = objects.has_labels(obj, keys.DRIVER_POD_LABELS)
+        return model.DRIVER if is_driver else _BY_APP.get(labels_of(obj).get("app", ""))
+
+    def pool_of(self, daemon_set: Obj) -> str | None:
+        return wanted.pool_name(objects.pod_spec_of(daemon_set).get("nodeSelector") or {})
+
+    def values(self, settings: Settings) -> Obj:
+        return specs.values(settings)
+
+    def write(
+        self,
+        action: actions.Action,
+        world: World,
+        installed: Settings,
+        schema_of: Callable[[Kind], Obj],
+    ) -> Write:
+        policy = wanted.active_policy(world)
+        match action:
+            case actions.Configure(given) if policy:
+                return Write(keys.POLICY, policy, specs.policy_patch(settings_from(given)))
+            case actions.CreateDriver():
+                made = specs.driver_resource(
+                    action, installed, schema_of(keys.DRIVER), policy or {}
+                )
+                return Write(keys.DRIVER, made)
+            case actions.SelectNodes(name, selector) if driver := world.get(keys.DRIVER, name):
+                earlier = dict.fromkeys(dig(driver, "spec", "nodeSelector", default=()))
+                return Write(
+                    keys.DRIVER, driver, {"spec": {"nodeSelector": {**earlier, **selector}}}
+                )
+            case actions.UpgradeDriver(name, version) if driver := world.get(keys.DRIVER, name):
+                return Write(keys.DRIVER, driver, {"spec": {"version": version}})
+        raise Blocked(f"cannot {action}: the resource is not there")
+
+
+def _config(obj: Obj, policy: Obj | None) -> model.Config:
+    is_policy, spec = obj["kind"] == keys.POLICY.name, obj.get("spec") or {}
+    driver = spec.get("driver") or {} if is_policy else spec
+    # A driver resource with no upgrade policy of its own follows the ClusterPolicy's.
+    limits = driver.get("upgradePolicy") or dig(policy, "spec", "driver", "upgradePolicy") or {}
+    most = limits.get("maxParallelUpgrades", 1), limits.get("maxUnavailable", "25%")
+    state, conditions = dig(obj, "status", "state"), dig(obj, "status", "conditions", default=())
+    errors = [c for c in conditions if (c["type"], c["status"]) == ("Error", "True")]
+    return model.Config(
+        obj,
+        "main" if is_policy else "driver",
+        in_force=obj is policy or not is_policy,
+        ready=state == "ready",
+        conditions_say_ready=condition(obj, "Ready") == "True",
+        trouble=state == "notReady" or condition(obj, "Ready") == "False" or bool(errors),
+        refuses=any(each.get("reason") not in _STILL_AT_WORK for each in errors),
+        namespace=dig(obj, "status", "namespace") or None,
+        operands=wanted.enabled_components(obj) if is_policy else (),
+        features=[name for name, path in _FEATURE_SWITCHES.items() if dig(spec, *path)],
+        version=str(driver.get("version") or "").rpartition(":")[2] or None,
+        limits=model.UpgradePolicy(*most) if limits.get("autoUpgrade") else None,
+        pod_labels=dig(spec, "daemonsets", "labels", default={}),
+        manual_rollout=dig(spec, "daemonsets", "updateStrategy") == "OnDelete",
+        strategy=dig(spec, "mig", "strategy", default="none"),
+    )

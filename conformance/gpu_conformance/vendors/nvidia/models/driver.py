@@ -1,0 +1,92 @@
+"""The driver container, and the driver manager that runs before it."""
+
+import asyncio
+from contextlib import suppress
+
+from gpu_conformance.kube.kinds import POD
+from gpu_conformance.kube.objects import annotations_of, dig, is_cordoned, labels_of, uid_of
+from gpu_conformance.node.container import Container
+from gpu_conformance.sim.machine import Machine
+from gpu_conformance.vendors.nvidia import keys
+from gpu_conformance.vendors.nvidia.models.pausing import deploy_labels, placed_by, set_labels
+
+DRIVER_GATE = ".driver-ctr-ready"
+_LOADED = "driver-loaded"
+_RETURNING = "operands-returning"
+_PAUSE = "paused-for-driver-upgrade"
+_CLIENTS = (
+    "operator-validator",
+    "container-toolkit",
+    "device-plugin",
+    "gpu-feature-discovery",
+    "dcgm",
+    "dcgm-exporter",
+    "mig-manager",
+)
+_LONGEST_LOAD_SECONDS = 10
+
+
+async def manager(container: Container, machine: Machine) -> None:
+    if _LOADED not in container.host_files:
+        return
+    labels = deploy_labels(container, _CLIENTS)
+    container.host_files[_RETURNING] = " ".join(placed_by(container, labels))
+    await set_labels(machine, {key: _paused(value) for key, value in labels.items()})
+    try:
+        await container.changes.until(lambda: not placed_by(container, labels))
+        if (
+            annotations_of(container.node()).get(keys.PREFIX + "gpu-driver-upgrade-enabled")
+            != "true"
+        ):
+            await _evict_gpu_pods(machine)
+        del container.host_files[_LOADED]
+    finally:
+        if machine.up:
+            paused = deploy_labels(container, _CLIENTS)
+            await set_labels(machine, {key: _resumed(value) for key, value in paused.items()})
+
+
+async def run(container: Container, machine: Machine) -> None:
+    # A real driver takes minutes to load, so the paused operands are always back before it is.
+    returning = set(container.host_files.pop(_RETURNING, "").split())
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LONGEST_LOAD_SECONDS):
+            await container.changes.until(lambda: returning <= _started_apps(container))
+    await container.ready()
+    container.host_files[_LOADED] = container.host_files[DRIVER_GATE] = ""
+    try:
+        await asyncio.Future()
+    finally:
+        container.host_files.pop(DRIVER_GATE, None)
+
+
+def _started_apps(container: Container) -> set[str]:
+    started = (pod for pod in container.pods() if dig(pod, "status", "startTime"))
+    return {labels_of(pod).get("app", "") for pod in started}
+
+
+def _paused(value: str) -> str:
+    if value in ("false", "") or _PAUSE in value:
+        return value
+    return _PAUSE if value == "true" else f"{value}_{_PAUSE}"
+
+
+def _resumed(value: str) -> str:
+    return "true" if value == _PAUSE else value.removesuffix(f"_{_PAUSE}")
+
+
+async def _evict_gpu_pods(machine: Machine) -> None:
+    users = [
+        pod
+        for pod in machine.pods.values()
+        for each in pod["spec"]["containers"]
+        if any(
+            name.startswith(keys.PREFIX) for name in dig(each, "resources", "limits", default=())
+        )
+    ]
+    was_cordoned = is_cordoned(machine.node)
+    await machine.patch_node({"spec": {"unschedulable": True}})
+    for pod in users:
+        await machine.api.delete(POD, pod)
+    await machine.changes.until(lambda: not machine.pods.keys() & map(uid_of, users))
+    await machine.patch_node({"spec": {"unschedulable": was_cordoned}})

@@ -1,0 +1,146 @@
+"""Which operand belongs on which node, from the user's specs and the nodes' own facts."""
+
+from collections.abc import Mapping, Sequence
+
+from gpu_conformance.fleet.model import DRIVER, PARTITION_MANAGER, Wanted
+from gpu_conformance.history.world import World
+from gpu_conformance.kube.kinds import NODE
+from gpu_conformance.kube.objects import (
+    Obj,
+    dig,
+    has_labels,
+    is_deleting,
+    labels_of,
+    name_of,
+    uid_of,
+)
+from gpu_conformance.kube.placement import untolerated_taint
+from gpu_conformance.vendors.nvidia import keys
+
+# Why a node should not have each component, by the owner and the pool that it is in, if any.
+_Reasons = dict[tuple[str, str | None, str | None], str | None]
+
+
+def active_policy(world: World) -> Obj | None:
+    policies = world.all(keys.POLICY)
+    return min(
+        policies, key=lambda p: (p["metadata"].get("creationTimestamp"), name_of(p)), default=None
+    )
+
+
+def enabled_components(policy: Obj) -> list[str]:
+    return [
+        component
+        for component, operand in keys.OPERANDS.items()
+        if dig(policy, "spec", operand.block, "enabled", default=True)
+    ]
+
+
+def wanted(world: World) -> list[Wanted]:
+    policy = active_policy(world)
+    if policy is None:
+        return []
+    drivers = [driver for driver in world.all(keys.DRIVER) if not is_deleting(driver)]
+    asked = _Asked(world, policy, drivers)
+    specs = [(uid_of(each), name_of(each), each.get("spec")) for each in (policy, *drivers)]
+    return list(world.summary("wanted", asked.reasons_against, specs, asked.combine))
+
+
+def pool_name(labels: Mapping[str, str]) -> str | None:
+    if keys.OS_ID in labels and keys.OS_VERSION in labels:
+        return labels[keys.OS_ID] + labels[keys.OS_VERSION]
+    return None
+
+
+class _Asked:
+    """What the policy and the driver resources ask for."""
+
+    def __init__(self, world: World, policy: Obj, drivers: list[Obj]) -> None:
+        self._world, self._policy, self._drivers = world, policy, drivers
+        self._components = enabled_components(policy)
+        self._has_pools = dig(policy, "spec", "driver", "useNvidiaDriverCRD")
+        tolerations = dig(policy, "spec", "daemonsets", "tolerations")
+        self._tolerations = tolerations or [keys.GPU_TOLERATION]
+
+    def reasons_against(self, name: str) -> _Reasons | None:
+        if (node := self._world.get(NODE, name)) is None:
+            return None
+        facts = _NodeFacts(self._world, node, self._policy)
+        reasons: _Reasons = {}
+        for component in self._components:
+            if component != DRIVER or not self._has_pools:
+                reasons[component, None, None] = facts.why_not(component, self._tolerations)
+            elif (pool := pool_name(labels_of(node))) and has_gpu(node):
+                for driver in _selecting(self._drivers, node):
+                    own = [keys.GPU_TOLERATION, *dig(driver, "spec", "tolerations", default=())]
+                    reasons[component, uid_of(driver), pool] = facts.why_not(component, own)
+        return reasons
+
+    def combine(self, found: Mapping[str, _Reasons]) -> list[Wanted]:
+        nodes = sorted(found)
+        names = {uid_of(driver): name_of(driver) for driver in self._drivers}
+        pools = dict.fromkeys(key for node in nodes for key in found[node] if key[1] is not None)
+        result = []
+        for component in self._components:
+            if component != DRIVER or not self._has_pools:
+                reasons = {node: found[node][component, None, None] for node in nodes}
+                result.append(_split(component, reasons))
+                continue
+            for key in pools:
+                _, uid, pool = key
+                outside = f"it is not among the {pool} GPU nodes that {names[str(uid)]} selects"
+                reasons = {node: found[node].get(key, outside) for node in nodes}
+                result.append(_split(component, reasons, uid, pool))
+        return result
+
+
+def _selecting(drivers: list[Obj], node: Obj) -> list[Obj]:
+    """A resource marked `default` takes only the nodes that no other one selects."""
+    matching = [d for d in drivers if has_labels(node, dig(d, "spec", "nodeSelector", default={}))]
+    return [driver for driver in matching if not dig(driver, "spec", "default")] or matching
+
+
+def _split(
+    component: str,
+    reasons: Mapping[str, str | None],
+    owner: str | None = None,
+    pool: str | None = None,
+) -> Wanted:
+    excluded = {name: reason for name, reason in reasons.items() if reason}
+    return Wanted(component, frozenset(reasons.keys() - excluded.keys()), excluded, owner, pool)
+
+
+def has_gpu(node: Obj) -> bool:
+    return any(labels_of(node).get(key) == "true" for key in keys.PCI_LABELS)
+
+
+class _NodeFacts:
+    """Worked out once for all operands."""
+
+    def __init__(self, world: World, node: Obj, policy: Obj) -> None:
+        self._world = world
+        self._node = node
+        self._labels = world.users_labels(node)
+        self._has_gpu = has_gpu(node)
+        serves_vms = dig(policy, "spec", "sandboxWorkloads", "enabled")
+        self._runs_vms = serves_vms and self._labels.get(keys.WORKLOAD, "").startswith("vm-")
+
+    def why_not(self, component: str, tolerations: Sequence[Obj]) -> str | None:
+        if not self._has_gpu:
+            return "it has no GPU"
+        if self._runs_vms:
+            return "it runs virtual machines"
+        for switch in (keys.DEPLOY + "operands", keys.DEPLOY + keys.OPERANDS[component].deploy):
+            if self._labels.get(switch) in ("false", "pre-installed"):
+                return f"it has opted out with {switch}={self._labels[switch]}"
+        if component == PARTITION_MANAGER and not _has_mig(self._world, self._node):
+            return "its GPU has no MIG"
+        taint = untolerated_taint(tolerations, self._node)
+        return f"it has {taint}" if taint else None
+
+
+def _has_mig(world: World, node: Obj) -> bool:
+    machine = world.machine(name_of(node))
+    if machine is None:
+        return labels_of(node).get(keys.MIG_CAPABLE) == "true"
+    return bool(machine.gpu and machine.gpu.profiles)
