@@ -1,4 +1,4 @@
-"""R1, R2 and R3 on as many nodes as `--nodes` gives. They share one install, which is dear."""
+"""R1, R2 and R3 on as many nodes as `--nodes` gives. They share one slow install."""
 
 import pytest
 

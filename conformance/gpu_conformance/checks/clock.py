@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from gpu_conformance.history.entries import Entry
 
-# A round of the canary vouches for at most this much of the pause before it...
+# A round of the canary makes at most this much of the pause before it count...
 LONGEST_PAUSE = 1.0
 # ...in full if it is this quick, and else in proportion: an operator's many requests are slowed
 # as the canary's are...
@@ -26,7 +26,7 @@ class HealthyClock:
         self._stretches: list[tuple[float, float, float]] = []
         self._total = 0.0
         self.last_beat = 0.0
-        # What a second was worth at the last round that vouched for any.
+        # How much of each second counted at the last round that was not too slow.
         self.pace = 1.0
         for entry in entries:
             if entry.type == "beat":

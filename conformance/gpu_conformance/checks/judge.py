@@ -113,7 +113,7 @@ class _Evaluation:
         deadline = self._expectation.deadline
         broken_until, obstacle = self._span.entries[-1].t, self._obstacle(final)
         if not obstacle:
-            # Backwards, because only the last lapse matters, and each look is dear.
+            # Backwards, because only the last moment at which it was false matters.
             for position, state in self._span.states_before(self._changes_world_within_hold):
                 if obstacle := self._obstacle(state):
                     entry, following = self._span.entries[position - 1 : position + 1]

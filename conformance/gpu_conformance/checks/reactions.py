@@ -26,18 +26,18 @@ from gpu_conformance.kube.objects import (
 # No hold is shorter, whatever a target declares: even a prompt operator needs time to act.
 SHORTEST_HOLD = 0.5
 
-# An idle pass meets these too. After any other refusal, an operator rightly backs off.
+# These occur in a no-op reconcile. After any other refusal, an operator may back off.
 _HARMLESS_REFUSALS = (("create", 409), ("delete", 404))
 
 
 def hold_of(expectation: Expectation) -> float:
-    """Zero for one that does not rest on the operator's silence."""
+    """How long the claim must last. Zero for one that is judged at a single moment."""
     return expectation.hold and max(expectation.hold, SHORTEST_HOLD)
 
 
 @dataclass(frozen=True, order=True)
 class Reaction:
-    # Of a healthy cluster.
+    # Only time in which the cluster kept up counts.
     seconds: float
     # What the operator did in the end, and where.
     text: str
@@ -64,7 +64,7 @@ class ReactionTimer:
         self._objects: dict[str, Obj] = {}
         self._accounts: set[str] = set()
         self._phase: str | None = None
-        # It is starting up, with any leader election, or backing off. That lasts until it acts.
+        # It is not timed while it starts up or backs off, until it next changes something.
         self._is_excused = True
         # None if what the operator answers next may not be on record.
         self._quiet_since: float | None = None

@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from gpu_conformance.errors import HarnessError, InputError
 
-# As pytest's.
+# The same exit statuses as pytest's.
 _INTERRUPTED = 2
 _BAD_INPUT = 4
 

@@ -82,7 +82,7 @@ def _parser(release: Release) -> Parser:
 
 
 def _check_writable(output: Path) -> None:
-    """Now, and not after the run."""
+    """Refuses a bad output path before the run, which takes minutes."""
     if output.exists() and not (output.is_file() and _may_be_replaced(output)):
         raise InputError(f"{output} exists and is no bundle: give --output another file name")
     try:

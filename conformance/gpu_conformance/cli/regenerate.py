@@ -48,7 +48,7 @@ class _Collector:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
             scenario = item.stash[SCENARIO]
-            # Such a one skips a feature's requirements one by one, and not itself.
+            # A scenario that only looks is never skipped whole, only requirement by requirement.
             fixtures = getattr(item, "fixturenames", ())
             only_looks = INSTALLATION in fixtures and CLUSTER not in fixtures
             only_on_existing = item.path.parent == bundled("suites", "existing")

@@ -47,7 +47,7 @@ def play(arguments: Sequence[str], *plugins: object) -> int:
     names_workers = any(word.partition("=")[0] == "--tx" for word in arguments)
     own = [
         *("-p", "gpu_conformance.plugin", "-p", "no:cacheprovider"),
-        # As each process ends, it would search all of its memory five times.
+        # This plugin would run the garbage collector five times as each process ends.
         *("-p", "no:unraisableexception"),
         *("-c", os.devnull, "--rootdir=."),
         f"--override-ini=testpaths={suites}",

@@ -22,7 +22,7 @@ def test_up(context: ScenarioContext, operator: Operator) -> None:
         operator.await_ready()
         state = "is ready"
     except Blocked as blocked:
-        # All the more reason to look around.
+        # The user still gets the cluster, to find out what went wrong.
         state = f"is not ready: {printable(str(blocked))}"
     print(f"the operator {state}", kubeconfig_line(context), sep="\n")
     print(f"kubectl is {program('kubectl')}. Ctrl-C removes the cluster.", flush=True)

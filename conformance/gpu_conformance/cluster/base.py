@@ -97,7 +97,7 @@ class Backend(ABC):
         return {}
 
     def meter(self) -> Meter | None:
-        """One that starts now, if the cluster's processes are ours to measure."""
+        """A meter that starts now. None unless the cluster runs as processes of ours."""
         return None
 
     def reset(self) -> None:

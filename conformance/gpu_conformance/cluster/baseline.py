@@ -1,4 +1,4 @@
-"""What a cluster held before any scenario, and the way back to that."""
+"""Listing what a cluster held before any scenario, and deleting all that has appeared since."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ from gpu_conformance.node.machine import HARNESS_NAMESPACE
 
 _METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
 _RESTORE_SECONDS = 60
-# Kubernetes keeps these up itself. CRDs stay, as the garbage collector is slow to notice new ones.
+# Kubernetes maintains these. CRDs stay, as the garbage collector is slow to notice new ones.
 _KINDS_LEFT_ALONE = {
     "APIService",
     "CustomResourceDefinition",
@@ -143,5 +143,5 @@ def _is_kept_up(kind: Kind, obj: Obj) -> bool:
 
 
 def _is_held_back(pod: Obj) -> bool:
-    """Its kubelet has let go of it, and only a finalizer keeps it."""
+    """Whether only a finalizer still keeps this deleted pod."""
     return is_deleting(pod) and not pod["metadata"].get("deletionGracePeriodSeconds")

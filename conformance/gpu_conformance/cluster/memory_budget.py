@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 _MIB = 2**20
-# The least in which a worker plays with all its processes.
+# The least memory that one worker needs, with all its processes.
 WORKER_BYTES = 1024 * _MIB
 # The rest is for Python, the operator, and the files that the programs map.
 _FOR_CONTROL_PLANES = 0.5

@@ -15,7 +15,7 @@ NOTE = "usage"
 SIMULATOR = "simulator"
 _SAMPLE_SECONDS = 2.0
 _PEAK = re.compile(r"VmHWM:\s*(\d+) kB")
-# What a sandbox runs around the operator.
+# The sandbox's own helper programs, which do not count as the operator.
 _OURS = ("bwrap", "sandbox_keeper.py", "sandbox_relay.py")
 
 
@@ -81,5 +81,5 @@ def peak_mib(process: psutil.Process) -> float:
 
 
 def _own_cpu() -> float:
-    """With the programs that have run to their end, such as helm."""
+    """This process's CPU time, with that of children that have ended, such as helm."""
     return sum(os.times()[:4])

@@ -13,7 +13,7 @@ from gpu_conformance.node.machine import MACHINE_PREFIX
 @dataclass
 class Answers:
     given: object
-    # The nodes that have changed since the question was last put.
+    # The nodes that have changed since they were last asked.
     touched: set[str]
     found: dict[str, Any] = field(default_factory=dict)
     # What was made of `found`, for as long as that stays equal.
@@ -56,7 +56,7 @@ class ByNode:
         answers = self._answers.get(question)
         if answers is None or (answers.given is not given and answers.given != given):
             answers = self._answers[question] = Answers(given, {*nodes(), *self._pods})
-        # An equal one that is also the same is compared at once the next time.
+        # Keeping the newer object lets the next comparison succeed by identity.
         answers.given = given
         for node in answers.touched:
             answer = ask(node)

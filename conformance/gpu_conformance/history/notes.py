@@ -10,7 +10,7 @@ INVARIANT_INPUTS = "what the invariants go by"
 CRASH_REPORTS = "crash reports"
 # The objects that a scenario made on someone else's behalf.
 FOREIGN_OBJECTS = "strangers"
-# Each of some such objects as it was made, and as it is now.
+# Each such object as it was made, and as it was when the scenario looked again.
 FOREIGN_OBJECTS_SEEN = "others' objects"
 ACCESS_REVIEWS = "access reviews"
 # By spec, the operator's crashes and the waits for an answer that ran out.

@@ -74,11 +74,11 @@ class Recorder:
         self.await_connected()
 
     def dispense_with(self, kinds: Collection[Kind]) -> None:
-        """Their CRDs may be about to go, which ends their watches."""
+        """Stops treating a lost watch of these kinds as a fault, as their CRDs may be deleted."""
         self._dispensable = kinds
 
     def catch_up_on_requests(self) -> None:
-        """So that a request that was answered before the next entry also stands before it."""
+        """Records the audit log's new lines now, so that they come before the next entry."""
         with self._changed:
             for request in self._audit.read() if self._audit else ():
                 self._observe("audit", None, request)
@@ -86,7 +86,7 @@ class Recorder:
     def await_pod(self, version: int) -> None:
         """Until the watch of pods, the busiest, has come as far as this resourceVersion."""
         with self._changed:
-            # Each event wakes it, so only a watch that stands still runs out of patience.
+            # Each event restarts the timeout, so only a stalled watch reaches it.
             while self._newest_pod < version:
                 if not self._pod_seen.wait(REQUEST_SECONDS):
                     self._raise_failure()
@@ -162,7 +162,7 @@ class Recorder:
             self._failure = failures.exceptions[0]
 
     def _on_object(self, obj: Obj, gone: bool) -> None:
-        # The canary lives there, and would drown the rest.
+        # The canary's pods are in that namespace, and would fill the history.
         if namespace_of(obj) != HARNESS_NAMESPACE or role_of(obj):
             self._sharing.slim(obj)
             self._observe("object", version_of(obj), {"object": obj, "gone": gone})

@@ -11,7 +11,7 @@ from gpu_conformance.kube.objects import Obj, namespace_of
 class Scope:
     # Namespaced objects are recorded in these alone.
     namespaces: Sequence[str]
-    # Where all that there is comes from the harness; "" stands for cluster-wide objects.
+    # Namespaces that hold only the run's objects. "" stands for cluster-wide objects.
     own: Collection[str] = ()
 
     def is_foreign(self, obj: Obj) -> bool:

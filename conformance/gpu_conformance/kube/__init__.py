@@ -1,1 +1,1 @@
-"""A thin Kubernetes client over plain JSON: requests, one list+watch, and object helpers."""
+"""A thin Kubernetes client over plain JSON. The official one is too slow for every event."""

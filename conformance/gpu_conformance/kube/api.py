@@ -243,7 +243,7 @@ async def _documents(response: aiohttp.ClientResponse) -> AsyncIterator[Obj]:
 
 
 def without_managed_fields(event: bytes) -> bytes:
-    """Nobody reads them, and in the events of pods and nodes they are most of the parsing.
+    """Cuts `managedFields` out of an event, as they take most of the time of parsing it.
 
     The server writes them last in `metadata`. No string can hold either mark: it has a bare quote.
     """

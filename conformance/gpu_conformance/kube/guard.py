@@ -1,4 +1,4 @@
-"""The one point at which an `Api` asks leave before it sends anything but a GET."""
+"""The interface through which an `Api` asks permission before it sends anything but a GET."""
 
 from dataclasses import dataclass, field
 from typing import Protocol

@@ -58,7 +58,7 @@ def controller_of(obj: Obj) -> Obj:
 
 
 def is_pod_of(pod: Obj, deployment: str) -> bool:
-    """Of any of its revisions, whose labels may differ."""
+    """Whether a ReplicaSet of that Deployment owns the pod. Labels may differ by revision."""
     owner = controller_of(pod)
     is_replica = owner.get("kind") == "ReplicaSet"
     return is_replica and owner["name"].rpartition("-")[0] == deployment

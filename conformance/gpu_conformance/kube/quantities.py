@@ -1,4 +1,4 @@
-"""Amounts of resources. Apart from `objects`, which images for kind import without this library."""
+"""Amounts of resources. They need the official client, which the images for kind do not have."""
 
 
 def whole_quantity(quantity: str) -> int:

@@ -13,7 +13,7 @@ class Changes:
         """Call it after the change."""
         self._next.set()
         self._next = asyncio.Event()
-        # Most changes concern few of those who wait, and asking is far cheaper than waking.
+        # Each waiter's condition is tested here, which is far cheaper than waking its task.
         for woken, holds in self._waiting.items():
             try:
                 if not woken.done() and holds():

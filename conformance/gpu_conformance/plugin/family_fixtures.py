@@ -1,4 +1,4 @@
-"""Fixtures for the bundled suites alone. They are no part of the public surface."""
+"""The provisional fixtures, which the bundled suites use and any release may change."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -43,7 +43,7 @@ def foreign_objects(
 
 @pytest.fixture
 def sweep(_gpu_conformance_release: Release) -> Sweeps:
-    """SettingTables of cases, each played in one scenario."""
+    """Plays a table of cases in one scenario."""
     return Sweeps(_gpu_conformance_release)
 
 

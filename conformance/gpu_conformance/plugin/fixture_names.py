@@ -8,7 +8,7 @@ import pytest
 from gpu_conformance.errors import InputError
 from gpu_conformance.paths import bundled
 
-# The fixture under all others. Among themselves, they use only names of this form.
+# The harness's fixtures depend only on names of this form, which no user's will have.
 CONTEXT = "_gpu_conformance_context"
 CLUSTER = "_gpu_conformance_cluster"
 INSTALLATION = "_gpu_conformance_installation"
@@ -17,7 +17,7 @@ _OWN_MODULES = "gpu_conformance.plugin."
 
 
 def check_fixtures(scenario: pytest.Item) -> None:
-    """One in the scenario's own module is meant, and so is one that builds on the harness's."""
+    """Refuses a user's fixture that hides ours, unless it is in that module or wraps ours."""
     info: Any = getattr(scenario, "_fixtureinfo", None)
     is_bundled = scenario.path.resolve().is_relative_to(bundled("suites"))
     for name in info.argnames if info else ():

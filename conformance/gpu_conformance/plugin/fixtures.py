@@ -23,7 +23,7 @@ from gpu_conformance.scenario.installation import Installation
 from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.release import Release
 
-# Scenarios that only repeat, on someone else's cluster, what the other suites show better.
+# These scenarios are collected only for an existing cluster.
 _FOR_EXISTING = bundled("suites", "existing")
 _FOR_WATCH = _FOR_EXISTING / "test_watched.py"
 
@@ -66,7 +66,7 @@ def _gpu_conformance_context(request: pytest.FixtureRequest) -> ScenarioContext:
     needs = set(scenario.needs)
     asked = request.fixturenames
     if CLUSTER not in asked and INSTALLATION in asked:
-        # It skips a feature's requirements one by one.
+        # A scenario that only looks skips a missing feature's requirements one by one.
         needs -= {each.feature for each in scenario.requirements.values()} - {PROBES}
     elif scenario.topology:
         needs.add(

@@ -29,7 +29,7 @@ class Interrupts:
         self._earlier = {number: signal.signal(number, self._on_signal) for number in _SIGNALS}
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        """A worker hears of it twice, from the terminal and from the controller."""
+        """Raises once only: a worker gets the signal from the terminal and from the controller."""
         if self._first is None:
             self._first = time.monotonic()
             raise KeyboardInterrupt

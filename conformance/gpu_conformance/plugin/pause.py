@@ -28,7 +28,7 @@ def await_interrupt() -> None:
 
 
 class Pause:
-    """Once for each scenario. Its holds are still in place."""
+    """Pauses at most once in a scenario, while its hold points are still in place."""
 
     def __init__(self, run: Run) -> None:
         self._run = run

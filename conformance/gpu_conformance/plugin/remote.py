@@ -173,7 +173,7 @@ def without_bare_paths(arguments: Sequence[object], suites: Sequence[str]) -> li
 
 
 def _is_path(word: str) -> bool:
-    """As xdist tells."""
+    """By the same test that xdist applies to arguments."""
     try:
         return Path(word.partition("::")[0]).exists()
     except OSError:

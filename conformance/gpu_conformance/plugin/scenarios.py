@@ -16,7 +16,7 @@ WORKER_CLUSTER = pytest.StashKey[WorkerCluster]()
 SCENARIO_RUN = pytest.StashKey[ScenarioRun]()
 # On the reports of scenarios, to tell them from those of any other test in the session.
 IS_SCENARIO = ("gpu-conformance", "scenario")
-# On those whose failure says only what the verdicts will say better.
+# On the reports whose failure the table of verdicts shows, so that it is not told twice.
 IS_VERDICT = ("gpu-conformance", "verdict")
 # Its value is why some of the scenario's evidence could not be written.
 LOSS = "gpu-conformance-loss"

@@ -22,7 +22,7 @@ class Selection:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
         nodes = self._option.nodes
         if not nodes:
-            # It has no size then, and no verdict is the weaker for its absence.
+            # Without --nodes the scale scenario is dropped, and does not count as left out.
             items[:] = [item for item in items if not scales(item)]
         with as_usage_error():
             scenarios = read_scenarios(items, nodes)

@@ -49,7 +49,7 @@ class Comparison:
                 self.changes[change].append(id_)
 
     def exit_status(self) -> int:
-        """Where a regression could hide, it is not 0."""
+        """It is not 0 if a verdict is missing on either side, as that could hide a regression."""
         is_unsure = self.changes[_NEWLY_FAILING] or self.changes[_UNJUDGED]
         return FAILED if self.changes[REGRESSED] else INCONCLUSIVE if is_unsure else 0
 

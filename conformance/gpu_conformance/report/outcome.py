@@ -31,7 +31,7 @@ class Outcome:
         partial = any(each.state in ("interrupted", "never played") for each in scenarios)
         has_failed = any(result.counts_against for result in results)
         is_sure = not partial and all(result.verdict != "inconclusive" for result in results)
-        # Invariants that merely came along do not make up for having judged nothing else.
+        # A run in which only invariants passed has judged nothing that was selected.
         has_pass = any(
             case.verdict == "pass" and result.id in served[case.scenario]
             for result in results

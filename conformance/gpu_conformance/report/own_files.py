@@ -68,13 +68,13 @@ def allure(folder: Path) -> list[Path]:
 
 
 def stored(folder: Path) -> list[Path]:
-    """The files of an evidence folder that make up its run. The facts about the rest come last."""
+    """The files of an evidence folder that make up its run. The plan and the facts come last."""
     paths = sorted(_of_scenarios(folder, Plan.read(folder).scenarios))
     return [*filter(Path.is_file, paths), folder / PLAN, folder / FACTS]
 
 
 def evidence(folder: Path, coming: Plan) -> list[Path]:
-    """All that any run left in an evidence folder. The two files that vouch for it come last."""
+    """All that any run left in an evidence folder. The plan and the facts come last."""
     scenarios = list(coming.scenarios)
     with suppress(InputError):
         scenarios += Plan.read(folder).scenarios

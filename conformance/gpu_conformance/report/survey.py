@@ -90,7 +90,7 @@ class Survey:
                 product = products.get(name, "")
                 has_gpu, is_real = bool(product) or vendor.has_gpu(obj), not is_fake(obj)
             else:
-                # No kubelet ever spoke for it: the wake-up aid's.
+                # It has no kubelet, so it is the throwaway node of the wake-up aid.
                 continue
             node = Node(name=name, gpus="none", product=product)
             if has_gpu:

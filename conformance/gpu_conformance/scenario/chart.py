@@ -91,7 +91,7 @@ class Chart:
         return optional_parts_of(self._target, NAMESPACE, self._kubernetes)
 
     def _variations(self, scopes: Scopes) -> list[Obj]:
-        """Beside declared parts, an object of unknown scope does not hold up the verdict."""
+        """One rendering per switch. If the target declares parts, unknown kinds are left out."""
         parts, found = self._parts(), []
         # A subchart's CRDs come only with the subchart.
         scopes = scopes | _scopes_of(self._objects(parts.all_on))

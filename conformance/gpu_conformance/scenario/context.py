@@ -33,7 +33,7 @@ from gpu_conformance.target.prepared import Target
 
 _PAUSE = 0.9 * LONGEST_PAUSE
 _LOOK_SECONDS = 0.03
-# Most waits for a precondition end within this time. Until then they spare the canary's work.
+# Most waits for a precondition end within this time. Until then the canary is not run.
 _UNTIMED_SECONDS = 3.0
 # On a machine so busy that this many seconds yield one healthy second, we give up.
 _WORST_STARVATION = 20
@@ -56,7 +56,7 @@ class ScenarioContext:
         self.timeouts = timeouts
         self.api = backend.client.api
         self.run = backend.client.run
-        # Called with the expectations that still stand, whenever a step's are on record.
+        # Called after each step, with the expectations that last until the scenario ends.
         self.after_step: Callable[[Sequence[Expectation]], None] = lambda standing: None
         self.monitor = OperatorMonitor(recorder, backend, target.file.operator.deployment)
         # Those that the release was last installed or upgraded with.
@@ -74,7 +74,7 @@ class ScenarioContext:
         self._clock = HealthyClock()
         self._acted = self._woken = 0.0
         self._latest: tuple[int, State] | None = None
-        # It has seen so many of the history's entries.
+        # The timer, and the number of entries that it has been given so far.
         self._timer, self._timed = ReactionTimer(recorder.history().header), 0
 
     @property
@@ -140,7 +140,7 @@ class ScenarioContext:
         self.await_cluster(f"the deletion of {kind.name} {name_of(obj)}", is_recorded)
 
     def await_cluster(self, what: str, is_done: Callable[[World], object]) -> None:
-        """For what is up to Kubernetes and the harness alone."""
+        """Waits for what the operator has no part in. A timeout is the harness's fault."""
         give_up, pace = time.monotonic() + self.timeouts.cluster, Pace(self.recorder)
         while True:
             while not pace.allows_a_look():
@@ -191,7 +191,7 @@ class ScenarioContext:
             )
 
     def await_reaction_time(self) -> None:
-        """Gives the operator its reaction time in which to do wrong, if no expectation does."""
+        """Waits for the operator's reaction time, unless a pending expectation will do so."""
         if not self._pending:
             began, hold = self.recorder.now(), self.timeouts.reaction
             pace = Pace(self.recorder)
@@ -270,14 +270,14 @@ class ScenarioContext:
             ):
                 end = self._beat()
                 closed = [replace(each.expectation, end=end.n) for each in pending]
-                # Judging reads the whole history, so it waits until it may come to an end.
+                # Judging reads the whole history, so it is tried only once it could succeed.
                 since, needed = (self._acted, untrue.deadline) if untrue else (true_since, hold)
                 is_early = is_awaited or self._clock.between(since or 0) < needed
                 if not is_early and self._can_be_judged(closed):
                     break
                 self._check_starvation(began, hold + deadline)
                 if self._has_lasted(true_since, hold):
-                    # The judge saw a lapse that fell between two of our looks.
+                    # The judge found the claim false between two of our checks, so start again.
                     true_since = None
         for expectation in closed:
             self.recorder.add("expect", **asdict(expectation))
@@ -303,7 +303,7 @@ class ScenarioContext:
         return is_in_time and self._caught_up_timer().owes_an_answer
 
     def _is_silence_to_be_timed(self) -> bool:
-        """Only a beat within the operator's silence can show that it outlasts the reaction time."""
+        """Whether to run the canary now, so that the operator's silence counts as time."""
         since, reaction = self._caught_up_timer().silent_since, self.timeouts.reaction
         if since is None or self._clock.between(since) >= reaction:
             return False
@@ -325,7 +325,7 @@ class ScenarioContext:
         return clock.between(since) + clock.pace * unvouched >= hold
 
     def _await_recorded(self, written: Obj) -> Obj:
-        """So that no claim is judged on the world before a write."""
+        """Waits until the recorder has seen the write, so that no claim is judged without it."""
 
         def is_recorded(world: World) -> bool:
             return (seen := world.latest(written)) is not None and version_of(seen) >= version_of(
@@ -350,7 +350,7 @@ class ScenarioContext:
         began = self.recorder.now()
         self.run(self.backend.canary.go_round())
         self.recorder.await_connected()
-        # A recorder that lags would otherwise vouch for states that it has not seen.
+        # Time may count only once the recorder has caught up with the canary's own pod.
         self.recorder.await_pod(self.backend.canary.version)
         self.recorder.catch_up_on_requests()
         slowness = self.backend.slowness

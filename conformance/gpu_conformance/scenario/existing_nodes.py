@@ -30,7 +30,7 @@ class ExistingNodes(Cluster):
         # Only a running operator tells which nodes have MIG, so those are chosen on first use.
         if not needs_mig:
             for name, part in self._assigned.items():
-                # They are there for driver resources, which need an operator of our own.
+                # A topology's labels serve driver resources, which only our own install has.
                 if part.labels and not context.backend.has_operator:
                     Node(context, name).label(part.labels)
 
@@ -84,7 +84,7 @@ class ExistingNodes(Cluster):
 
 class ExistingNode(Node):
     def partition(self, partitioning: Partitioning) -> None:
-        """The GPUs cannot be seen from here, so the node is held against the request."""
+        """The real GPUs cannot be read from here, so they are taken to be as requested."""
         super().partition(partitioning)
         state, labels = self._context.state(), self._context.vendor.labels
         with suppress(KeyError):

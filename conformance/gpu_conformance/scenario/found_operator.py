@@ -9,7 +9,7 @@ from gpu_conformance.scenario.context import ScenarioContext
 
 
 def absence(context: ScenarioContext) -> str | None:
-    """Why nothing can pass. A pod that is on its way gets the time of a start, once in a run."""
+    """Why the operator is not running, if it is not. A starting pod is awaited once a run."""
     backend, name = context.backend, context.target.file.operator.deployment
     if not backend.has_operator:
         return None

@@ -25,7 +25,7 @@ def record(context: ScenarioContext) -> None:
         "namespaces": [context.target.file.namespace, NAMESPACE],
         "logs_read": [name for name, source in logs.items() if source],
         "reaction": context.timeouts.reaction,
-        # Of the hundreds of objects that the cluster began with, only those that matter.
+        # The objects that were written to and that the cluster had before the scenario.
         "there_before": sorted(each for each in written if backend.baseline.had(*each)),
     }
     recorder.note(notes.INVARIANT_INPUTS, inputs)

@@ -1,4 +1,4 @@
-"""Noting what the invariants need and no watch shows: who is answerable, and crash reports."""
+"""Noting what the invariants need and no watch shows: which release runs, and its crashes."""
 
 import re
 
@@ -15,7 +15,7 @@ _LONGEST_REPORT = 300
 
 class OperatorMonitor:
     def __init__(self, recorder: Recorder, backend: Backend, deployment: str) -> None:
-        # The entry from which the operator is answerable; None while none is installed.
+        # The entry at which an operator was first installed, from which invariants are judged.
         self.since: Entry | None = None
         self.deployment = deployment
         self.crashes: list[str] = []

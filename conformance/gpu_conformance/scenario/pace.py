@@ -1,10 +1,10 @@
-"""How often a wait looks at the cluster."""
+"""How often a wait evaluates its condition."""
 
 import time
 
 from gpu_conformance.history.recorder import Recorder
 
-# A look costs in proportion to the objects, and so does the time between two.
+# An evaluation costs more with more objects, so the pause between two grows with them.
 _SECONDS_PER_OBJECT = 0.002
 _FREE_OBJECTS = 150
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 0.25, 10.0
@@ -18,7 +18,7 @@ class Pace:
         self._began = self._next = time.monotonic()
 
     def allows_a_look(self) -> bool:
-        """Always the first, and in a small cluster every one."""
+        """Whether an evaluation is due. The first always is, and in a small cluster each is."""
         if (now := time.monotonic()) < self._next:
             return False
         pause = _SECONDS_PER_OBJECT * (self._recorder.objects() - _FREE_OBJECTS)

@@ -38,7 +38,7 @@ class Rollout:
             self._holds.append(Hold(context, what, "stop", node.name, WORKLOAD_LABELS))
 
     def __iter__(self) -> Iterator[Hold]:
-        """If the operator stalls, it lets go and ends: what follows finds the upgrade undone."""
+        """If the operator stalls, all holds are released. Later claims then find it unfinished."""
         while any(hold in self._holds for hold in self._driver_holds):
             # The long deadline, because the operator may have been restarted.
             if stall := self._context.await_operator(self._obstacle, "startup"):

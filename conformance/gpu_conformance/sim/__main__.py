@@ -34,7 +34,7 @@ def main() -> None:
         cause: BaseException = failures
         while isinstance(cause, ExceptionGroup):
             cause = cause.exceptions[0]
-        # The end of our log goes into a verdict, where a known cause reads better bare.
+        # The last line of this log goes into a verdict, so a known cause gets no traceback.
         if type(cause) is HarnessError:
             sys.exit(str(cause))
         raise

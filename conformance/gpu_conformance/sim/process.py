@@ -82,7 +82,7 @@ async def _supervise(
     try:
         await run_until(be_ready(), exit_())
     except asyncio.CancelledError:
-        # Only a deletion with a grace period is polite; a forced one or a power cut is not.
+        # SIGTERM only for a deletion with a grace period, not for a forced one or a power cut.
         current = machine.pods.get(uid_of(pod))
         grace = dig(current, "metadata", "deletionGracePeriodSeconds", default=0)
         if machine.up and grace:

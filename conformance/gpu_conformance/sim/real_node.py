@@ -1,4 +1,4 @@
-"""A kind worker in the part of a machine. Its kubelet is real; joining, power and NFD are ours.
+"""A kind worker that stands for a machine. Its kubelet is real; joining, power and NFD are ours.
 
 The kubelet runs all the time. It registers only when it starts, so the worker is a node of the
 cluster for just as long as we keep a Node object for it, and each joining starts from a clean one.
@@ -100,7 +100,7 @@ class RealNode:
         raise HarnessError(f"the container of node {self.machine.name} has stopped")
 
     async def _guard_kubelet(self) -> None:
-        """The canary vouches for one kubelet only."""
+        """Reports a dead kubelet on this node, which the canary's one pod would not show."""
         machine = self.machine
         await machine.changes.until(lambda: condition(machine.node, "Ready") == "True")
         await machine.changes.until(lambda: condition(machine.node, "Ready") != "True")

@@ -27,7 +27,8 @@ def _listen_inside(pid: int, port: int) -> socket.socket:
         if libc.setns(namespace, 0):
             raise OSError(ctypes.get_errno(), f"setns: {os.strerror(ctypes.get_errno())}")
     listener = socket.socket()
-    listener.setsockopt(socket.SOL_IP, _IP_FREEBIND, 1)  # Loopback may not be up yet.
+    # The sandbox's loopback interface may not be up yet.
+    listener.setsockopt(socket.SOL_IP, _IP_FREEBIND, 1)
     listener.bind(("127.0.0.1", port))
     listener.listen(socket.SOMAXCONN)
     return listener

@@ -68,7 +68,7 @@ class OptionalParts:
         return {".".join(path): _turned_on(values, path) for path in off}
 
     def _changing(self, switches: Switches) -> Switches:
-        """Few of these bring an object, so they are tried in halves."""
+        """The switches that change what is rendered. Few do, so they are found by bisection."""
         if self._outline(merged({}, *switches.values())) == self._base or not switches:
             return {}
         if len(switches) == 1:
@@ -77,7 +77,7 @@ class OptionalParts:
         return self._changing(dict(items[:half])) | self._changing(dict(items[half:]))
 
     def _every(self, switches: Switches) -> Obj:
-        """A subchart shows its own switches only once it is on."""
+        """All switches. It looks again after each round: a subchart's show only once it is on."""
         values: Obj = {}
         tried: set[str] = set()
         while new := [on for name, on in switches.items() if name not in tried]:

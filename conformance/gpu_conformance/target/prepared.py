@@ -63,7 +63,7 @@ class Target:
                 patch.apply(self.chart.folder)
         self.helm = Helm(self.chart.folder, self.file.release, scratch, given)
         try:
-            # For readers alone: helm gets the user's own text.
+            # Only the harness reads these. Helm gets the user's own text.
             self.values = self.helm.merged_values() if files or given.settings else self.file.values
             self.rendered = render(self.helm, self.file)
         except CommandFailed as failure:

@@ -37,7 +37,7 @@ def operand_is_gone(state: State, component: str) -> Iterator[Problem]:
 
 @checker("no_daemon_set_is_left")
 def no_daemon_set_is_left(state: State, cause: Cause) -> Iterator[Problem]:
-    """As the two above, for a cluster as it is found, where only owners show whose a thing is."""
+    """No DaemonSet is left for this cause. With no history, only its owner shows whose it is."""
     policies = state.examine(state.in_force(), "a policy")
     drivers = {each.uid: name_of(each.obj) for each in state.configs if each.role == "driver"}
     if cause == "disabled":

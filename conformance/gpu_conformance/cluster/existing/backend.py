@@ -1,4 +1,4 @@
-"""The `existing` backend. Scenarios get only a fenced client, and helm only the gateway."""
+"""The `existing` backend. Each write of a scenario or of helm must pass a write guard."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack

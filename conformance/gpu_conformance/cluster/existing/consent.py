@@ -1,4 +1,4 @@
-"""What must hold before a disruptive run, and the account that it gives of itself beforehand."""
+"""The checks before a disruptive run, and the announcement of what it will change."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from gpu_conformance.node.probe import RUN_NAMESPACE
 
 
 async def check_installable(api: Api, survey: Survey, manifest: Sequence[Obj]) -> None:
-    """An operator cannot be fenced in, so every node that it would reach must be selected."""
+    """The operator's own writes are not guarded, so each node that it reaches must be selected."""
     if survey.deployment:
         where = f"{name_of(survey.deployment)} in {namespace_of(survey.deployment)}"
         raise InputError(

@@ -26,7 +26,7 @@ _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=REQUEST_SECONDS)
 
 class Gateway:
     def __init__(self, fenced: Api, unguarded: Api) -> None:
-        # To the program it is only a failed request, which must not be laid at the chart's door.
+        # Helm sees only a failed request. The cause is kept, so that the chart is not blamed.
         self.trouble: HarnessError | None = None
         self._fenced = fenced
         self._unguarded = unguarded
@@ -98,7 +98,7 @@ class Gateway:
             dry_run, {"dryRun": "All"}, in_json, _TIMEOUT, sent
         ) as answer:
             obj: Obj = await answer.json(content_type=None)
-        # The dry run's own, which the real write gets anew.
+        # The server set these for the dry run, and sets them again for the real write.
         for key in ("managedFields", "creationTimestamp", *["uid"] * (request.method == "POST")):
             dig(obj, "metadata", default={}).pop(key, None)
         return obj

@@ -54,7 +54,7 @@ class _Credentials:
         self._renewing = threading.Lock()
 
     def renew(self, stale: _Login) -> None:
-        """Once, however many requests found it stale."""
+        """Renews the login once, however many requests found it stale."""
         with self._renewing:
             if self.login is stale:
                 fresh = self._log_in()
@@ -120,7 +120,7 @@ def _log_in(files: str, context: str) -> _Login:
 
 
 def _brief(error: Exception) -> str:
-    """Without the part of the file that it quotes, which may be a secret."""
+    """The error without its quotation from the file, which may hold a secret."""
     if mark := getattr(error, "problem_mark", None):
         return f"{mark.name}:{mark.line + 1}: {getattr(error, 'problem', '')}"
     return str(error).partition("{")[0].strip() or type(error).__name__

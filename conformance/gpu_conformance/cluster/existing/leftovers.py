@@ -8,7 +8,7 @@ class Leftovers:
         self.tell = tell
         # By what is left, the reason. These are, or may be, the run's own.
         self.of_the_run: dict[str, str] = {}
-        # All that is left, whoever's it is.
+        # By what is left, its line for the user. It includes other people's objects.
         self.lines: dict[str, str] = {}
 
     def keep_own(self, what: str, why: str) -> None:
@@ -22,6 +22,6 @@ class Leftovers:
             self.tell(self.lines[what])
 
     def forget(self, what: str) -> None:
-        """For what had to stay earlier, and has gone since."""
+        """Drops an entry whose object has been removed after all."""
         if self.of_the_run.pop(what, None):
             del self.lines[what]

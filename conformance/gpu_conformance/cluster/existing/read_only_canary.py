@@ -11,13 +11,13 @@ from gpu_conformance.kube.kinds import LEASE
 from gpu_conformance.kube.objects import dig, seconds_of
 
 _LEADERS = ("kube-controller-manager", "kube-scheduler")
-# A control plane may fail over while we watch. A round that waits for it vouches for no time.
+# A control plane may fail over while we watch. Time spent waiting for that does not count.
 PATIENCE_SECONDS = 60.0
 _HIDDEN = (403, 404)
 
 
 class ReadOnlyCanary(Canary):
-    """It cannot vouch for kubelets, so checks of a live cluster set aside nodes that are down."""
+    """It shows nothing of kubelets, so checks of a live cluster set aside nodes that are down."""
 
     def __init__(self, api: Api, check_alive: Callable[[], None]) -> None:
         super().__init__(api, check_alive)

@@ -1,4 +1,4 @@
-"""Deleting the objects that a run made. The journal says where to look; the object must agree."""
+"""Deleting the objects that a run made. The journal names them, and each must bear its mark."""
 
 from gpu_conformance.cluster.existing.authorship import is_marked
 from gpu_conformance.cluster.existing.foreign_objects import ForeignObjects

@@ -64,7 +64,7 @@ class RunLock:
             await asyncio.sleep(0.1)
 
     async def take_over(self) -> bool:
-        """False if no run left anything. No clock is trusted: a live run is seen to renew."""
+        """Takes a dead run's lock, if there is one. A live run shows by renewing its Lease."""
         if not (namespace := await self._find_namespace()):
             return False
         lease = await self._find_lease()
@@ -111,7 +111,7 @@ class RunLock:
         leftovers.tell(f"deleted the namespace {RUN_NAMESPACE}")
 
     async def _why_needed(self) -> str | None:
-        """A run that only probes may lack the right to list some kinds."""
+        """Why the namespace must stay. A run that only probes may not be able to list each kind."""
         here, default = [
             await ObjectIndex.take(self._api, each, skipping=[403])
             for each in (RUN_NAMESPACE, "default")

@@ -24,7 +24,7 @@ class Survey:
     policy: Obj | None
     deployment: Obj | None
     serves_drivers: bool
-    # The operands'.
+    # The namespace in which the operands run.
     namespace: str
 
     @property

@@ -51,7 +51,7 @@ class Undo:
         for path in nodes:
             await self._revert(path, edited[path])
         if pods := [path for path in edited if path not in nodes]:
-            # A change to a pod makes Kubernetes recount, by when it should have seen the nodes.
+            # Pods last: changing one makes Kubernetes recount, which must see the restored nodes.
             await asyncio.sleep(1)
             for path in pods:
                 await self._revert(path, edited.pop(path))
@@ -171,7 +171,7 @@ class Undo:
 
 
 def _setters(obj: Obj, field: str) -> set[str]:
-    """Nobody for a taint: whoever writes one becomes the manager of them all."""
+    """The field's managers. None for a taint, as whoever writes one manages the whole list."""
     group, _, key = field.partition(" ")
     if field == CORDONED:
         return managers_of(obj, group, key)

@@ -1,4 +1,4 @@
-"""What a run may write. The harness, helm and kubectl all ask here, and what is not named is no."""
+"""What a run may write. The harness, helm and kubectl all ask here; all else is refused."""
 
 import asyncio
 import secrets
@@ -184,7 +184,7 @@ class Disruptive(ProbesOnly):
         vendor, labels = self._survey.vendor, self._survey.vendor.labels
         if is_node and any(key.startswith(f"labels {labels.prefix}") for key in changes):
             caused = {f"labels {key}": [None, "true"] for key in labels.opt_outs(obj)} | caused
-            # An operator of our own is about to go; before that, only partitions need its help.
+            # An operator that we installed is removed anyway, so only a repartition is awaited.
             matters = not self._survey.installs or f"labels {labels.partitioning_key}" in changes
             is_pending = vendor.node(World(), obj).partitioning == "pending"
             if matters and edited.gpu_facts is None and not is_pending:
@@ -196,7 +196,7 @@ class Disruptive(ProbesOnly):
 
 
 def nodes_reached(daemon_set: Obj, nodes: Sequence[Obj]) -> list[str]:
-    """Also those that only their being down keeps it from, as they may be back at any time."""
+    """The nodes that would get its pods. Those that are down count, as they may come back."""
     pod = dig(daemon_set, "spec", "template", "spec", default={})
     passing = [{"key": f"node.kubernetes.io/{key}", "operator": "Exists"} for key in _NODE_IS_DOWN]
     pod = pod | {"tolerations": [*(pod.get("tolerations") or ()), *passing]}

@@ -1,4 +1,4 @@
-"""One kind cluster. The operator runs on its control plane, and workers play the machines."""
+"""One kind cluster. The operator runs on its control plane, and the topology on its workers."""
 
 import base64
 import json
@@ -101,7 +101,7 @@ class Kind(base.Backend):
             run(setup.poll("the system node", lambda: api.find(NODE, "system"), alive))
         run(node_setup.await_deployments(api, alive))
         self.canary = Canary(api, alive, REQUEST_SECONDS * self.slowness)
-        # A network of its own would be most of its cost.
+        # With the host's network it starts much faster.
         pause = self._pause_image()
         run(self.canary.start(self._system, pause, setup.START_SECONDS, hostNetwork=True))
         run(self._await_vacant(list(self._workers)))

@@ -1,4 +1,4 @@
-"""Turning a new kind cluster into a stage: its system node, its workers and its pods' rights."""
+"""Setting up a new kind cluster: its system node, its workers and its pods' rights."""
 
 import asyncio
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _CONTROL_PLANE = {"key": "node-role.kubernetes.io/control-plane", "operator": "E
 
 
 async def set_system_node_apart(api: Api, system: str, check_alive: Callable[[], None]) -> None:
-    """It takes what is pinned to it, and kind's own Deployments, which must survive a reset."""
+    """Taints it for all but the operator and kind's own Deployments, which survive a reset."""
 
     async def are_ready() -> bool:
         nodes = await api.list(NODE)

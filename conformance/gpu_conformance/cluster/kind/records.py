@@ -96,7 +96,7 @@ class Record:
             except subprocess.TimeoutExpired:
                 output = f"it did not end within {_KIND_SECONDS} s"
             finally:
-                # Kind too, or an interrupted run would go on making what we are about to delete.
+                # The kind process too, or it would go on making what we are about to delete.
                 if bridge.returncode is None:
                     os.killpg(bridge.pid, signal.SIGKILL)
         if bridge.returncode:

@@ -1,4 +1,4 @@
-"""What a target brings to a kind cluster."""
+"""The images and settings that a kind cluster needs for one target."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

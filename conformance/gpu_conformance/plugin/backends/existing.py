@@ -144,7 +144,7 @@ def _target(config: pytest.Config, options: TargetOptions, scratch: Path, survey
             "install: leave out --chart, --values and --set to judge it as it is"
         )
     if not config.option.target:
-        # The reference operator's short deadlines would wrong any other.
+        # The reference operator's short deadlines would fail any other operator.
         containers = dig(survey.deployment, "spec", "template", "spec", "containers", default=())
         is_reference = any("reference-operator" in each["image"] for each in containers)
         options = replace(options, target="reference" if is_reference else "nvidia")

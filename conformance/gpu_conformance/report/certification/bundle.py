@@ -25,7 +25,7 @@ REPORT = "report.json"
 MOST_FILES = 2000
 MOST_BYTES = 2**30
 MOST_BYTES_UNPACKED = 4 * 2**30
-# Evidence shrinks to about a twentieth. Up to the second figure, no ratio is refused.
+# Evidence shrinks to about a twentieth. A small bundle may have any ratio.
 MOST_INFLATION, _SMALL_BYTES = 200, 256 * MIB
 # Twice what the listing of `MOST_FILES` with the longest names takes.
 _MOST_LISTING_BYTES = MIB

@@ -23,7 +23,7 @@ from gpu_conformance.report.outcome import Outcome
 from gpu_conformance.report.text import some
 
 _LONGEST_HEADER = 4096
-# What a scenario does itself. It does none of it between closing a span and recording that.
+# The scenario's own entries. None lies between a span's end and its `expect` entry.
 _OWN_STEPS = ("action", "beat", "mark")
 
 
@@ -109,7 +109,7 @@ class _CrossCheck:
             yield from self._moved_spans(history)
 
     def _omissions(self, history: History, known: KnownScenario) -> Iterator[str]:
-        """Only behind a pass: a scenario that could not go on records less."""
+        """Expectations that a passing case should have recorded. A blocked scenario has fewer."""
         name = history.header.scenario
         cases = {id_: self._cases.get((id_, name)) for id_ in known.requirements}
         passed = {id_ for id_, case in cases.items() if case and case.verdict == "pass"}
@@ -140,7 +140,7 @@ class _CrossCheck:
 
 
 def _history_in(path: Path) -> History | None:
-    """Whatever the file is named."""
+    """The history in a file of any name, if it holds one."""
     with path.open("rb") as file:
         has_header = b'"dialect"' in file.readline(_LONGEST_HEADER)
     with suppress(InputError):

@@ -72,7 +72,7 @@ class Differences:
                 if self._is_exact or key in _ALWAYS_THERE:
                     self.problems.append(f"{where} lacks its {key}")
             elif self._is_exact or key not in _WORDING or (is_good and not value):
-                # No release has anything to say of a plain pass.
+                # No release gives a message with a plain pass, so an old bundle has none either.
                 self._compare(f"{where}: {key}", said[key], value)
             elif said[key] != value:
                 self.reworded.append(f"{where}: {key}")
@@ -86,7 +86,7 @@ def _without_empty_passes(said: dict[str, Any], found: dict[str, Any]) -> dict[s
 
 
 def _brief(value: Any) -> str | None:
-    """None for free text."""
+    """A short form of the value. None for free text, which must not be shown."""
     if isinstance(value, list | dict):
         return f"a {'list' if isinstance(value, list) else 'mapping'} of {len(value)}"
     is_free = isinstance(value, str) and value not in _OUR_WORDS

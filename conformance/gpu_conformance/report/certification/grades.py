@@ -22,7 +22,7 @@ def profile_of(requirement: Requirement) -> str:
 
 
 def able_to_play(needs: set[str], only_looks: bool, only_on_existing: bool) -> list[Grade]:
-    """Nobody has to disrupt real nodes to certify. Only there do probes see real GPUs."""
+    """The grades that can play a scenario. At `real`, only those that change nothing."""
     on_fakes = not only_on_existing and PROBES not in needs
     operands = {name for vendor in vendors().values() for name in vendor.operands}
     able: dict[Grade, bool] = {

@@ -16,7 +16,7 @@ from gpu_conformance.report.facts import RunFacts
 from gpu_conformance.report.outcome import Outcome
 from gpu_conformance.report.survey import DAMAGE
 
-# Its scenarios take the operands as the values leave them. Some others switch them on and off.
+# This requirement's scenarios keep the user's choice of operands. Others change it.
 _PLACEMENT = "SCHED-001"
 
 

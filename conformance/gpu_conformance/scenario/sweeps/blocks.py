@@ -15,7 +15,7 @@ from gpu_conformance.scenario.sweeps.settings import SettingsSweep
 from gpu_conformance.scenario.sweeps.trials import Silence
 
 _INVALID = (400, 422)
-# Deeper ones are Kubernetes' own types.
+# Deeper blocks are Kubernetes' own types, which the operator only copies.
 _DEEPEST = 3
 
 
@@ -79,7 +79,7 @@ class BlockSweep:
 
 
 def _switches_on(base: Obj, spec: Obj) -> bool:
-    """Then a pass may have answered on all the DaemonSets there are, and have more to do."""
+    """Whether the spec enables more, so that DaemonSets may appear after the first answer."""
     on = (path for path, value in leaves(spec) if path[-1] == "enabled" and value)
     return not all(dig(base, *path) for path in on)
 

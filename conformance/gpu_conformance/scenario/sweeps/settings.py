@@ -1,4 +1,4 @@
-"""Giving all settings of an area their marks: at install, again later, and then none."""
+"""Gives each setting of an area a value that can be traced: at install, later, and then none."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -14,7 +14,7 @@ from gpu_conformance.scenario.sweeps.trials import Trials
 
 
 class SettingsSweep:
-    """Iterating installs, and then changes everything; each time it yields the marks."""
+    """Iterating installs, and then changes everything; each time it yields the settings."""
 
     def __init__(self, release: Release, area: Area) -> None:
         self._context = context = release.context
@@ -50,7 +50,7 @@ class SettingsSweep:
             )
 
     def remove(self) -> list[Obj]:
-        """Returns the marks that should now be gone. The images stay, as they are required."""
+        """Returns the settings that should now be gone. The images stay, as they are required."""
         optional = [path for traced in self._rounds for path in traced.optional]
         self.trials.write("no optional setting", without(self.trials.spec(), optional))
         return [asdict(mark) for traced in self._rounds for mark in traced.marks]

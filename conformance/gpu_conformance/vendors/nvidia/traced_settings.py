@@ -104,7 +104,7 @@ class _Marker:
         pods = keys.DRIVER_POD_LABELS if area == "pools" else {}
         self._mark_pods("" if area == "pools" else "daemonsets", pods)
         images = [each.value for each in self._all("image")]
-        # Not on all DaemonSets: one that the table lacks may have a block that it lacks too.
+        # Only on known DaemonSets, since an unknown one may take its image from an unknown block.
         for app in dict.fromkeys(place.app for place in in_force):
             everywhere = TracedSetting(
                 "an image that can be set", "every image", images, _pods(app), optional=True

@@ -115,7 +115,7 @@ def has_gpu(node: Obj) -> bool:
 
 
 class _NodeFacts:
-    """Worked out once for all operands."""
+    """What decides which operands a node should have. It is worked out once for them all."""
 
     def __init__(self, world: World, node: Obj, policy: Obj) -> None:
         self._world = world
