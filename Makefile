@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: conformance setup lint test test-all bench steady
+.PHONY: conformance setup lint test catalogue test-all bench steady
 
 conformance: setup
 	$(BIN)/gpu-conformance run -m quick $(ARGS)
@@ -20,6 +20,9 @@ lint: setup
 test: setup
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 	$(BIN)/gpu-conformance run -m quick
+
+catalogue: setup
+	$(BIN)/gpu-conformance run $(ARGS)
 
 test-all: test
 	$(BIN)/gpu-conformance selftest --scope scenarios
