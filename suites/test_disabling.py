@@ -13,9 +13,10 @@ OPTIONAL = (
 @requirements("OFF-001")
 def test_everything_is_turned_on_and_off_again(helm_release, operator, expect):
     operator.install(disabled=OPTIONAL, service_monitor=False)
-    expect.given(claims.operands_are_running(), within="startup")
+    expect.given(claims.operands_are_running(if_any=True), claims.says_ready(), within="startup")
     helm_release.inventory.take()
-    operator.configure(enabled=OPTIONAL, extras=True, service_monitor=True)
+    monitor = operator.promises("optional-monitoring")
+    operator.configure(enabled=OPTIONAL, extras=True, service_monitor=monitor)
     expect.given(claims.operands_are_running())
 
     operator.configure(disabled=OPTIONAL, extras=False)

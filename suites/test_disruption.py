@@ -32,7 +32,7 @@ def test_changes_that_do_not_concern_the_driver(node, cluster, helm_release, ope
 
     node.label({"team": "research"})
     cluster.add_node(like=node)
-    operator.configure(operand_env={"metrics-exporter": {"CHANGED": "yes"}})
+    operator.configure(changed=["metrics-exporter"])
     expect.given(helm_release.upgrade())
     operator.kill()
     operator.configure(disabled=["metrics-exporter"])
@@ -53,8 +53,10 @@ def test_nodes_of_another_system_join(node, cluster, expect):
 
 
 @requirements("DISR-004")
-def test_the_gpu_label_lapses(node, faults, expect):
-    node.opt_out("metrics-exporter")
+def test_the_gpu_label_lapses(node, faults, operator, expect):
+    node.label({"team": "research"})
+    if operator.promises("opt-outs"):
+        node.opt_out("metrics-exporter")
     expect.from_now_on("DISR-004", claims.drivers_kept())
 
     bring_back = node.lose_gpu_label()

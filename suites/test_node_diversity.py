@@ -80,3 +80,11 @@ def test_a_neighbour_is_not_ready(cluster, operator, expect):
 
     node.power("on")
     expect.eventually("NODE-008", claims.counts_are_right(), claims.says_ready())
+
+
+@requirements("NODE-009")
+@topology("odd-kernel")
+def test_a_kernel_whose_name_ends_in_a_plus(operator, expect):
+    operator.install()
+
+    expect.eventually("NODE-009", claims.counts_are_right(), within="startup")

@@ -52,13 +52,15 @@ def test_a_queued_node_is_cordoned_by_hand(cluster, operator, expect):
 
 @requirements("OWN-004", "OWN-005")
 @topology("marked")
-def test_users_marks_and_shared_crds(helm_release, operator, foreign_objects, expect):
+def test_users_marks_and_shared_crds(helm_release, faults, operator, foreign_objects, expect):
     foreign_objects.add("shared kind")
     expect.from_now_on("OWN-004", claims.users_marks_kept())
-    operator.install()
+    operator.install(tolerations=[{"key": "gpu", "operator": "Exists"}])
     operator.await_ready()
     operator.configure(driver_version=operator.new_version)
     expect.given(claims.all_nodes_upgraded(operator.new_version), within="startup")
+    operator.configure(disabled=["feature-discovery"])
+    faults.rest()
 
     helm_release.uninstall()
 

@@ -8,8 +8,8 @@ pytestmark = needs("simulated-nodes")
 
 ASPECTS = {
     "SET-001": ("image", "every image", "pull policy", "pull secret"),
-    "SET-002": ("env", "args"),
-    "SET-003": ("resources",),
+    "SET-002": ("env", "args", "flag"),
+    "SET-003": ("resources", "own resources"),
     "SET-004": (
         *("label", "annotation", "toleration", "priority class", "update strategy"),
         *("host network", "security context"),

@@ -58,7 +58,7 @@ def test_a_second_policy_and_a_change_that_is_not_rolled_out(faults, operator, e
     operator.install(manual_rollout=True)
     operator.await_ready()
 
-    operator.configure(operand_env={"feature-discovery": {"CHANGED": "yes"}})
+    operator.configure(changed=["feature-discovery"])
     expect.eventually("STAT-005", claims.admits_trouble(), within="status")
 
     faults.copy_policy("second-policy")

@@ -24,7 +24,7 @@ def test_uninstall(helm_release, operator, expect, pools):
 
 @requirements("UNIN-003")
 def test_uninstall_in_mid_upgrade(cluster, helm_release, operator, expect):
-    operator.install(upgrades=UpgradePolicy())
+    operator.install(upgrades=UpgradePolicy(), reboots=True)
     operator.await_ready()
     cluster.hold_new_drivers()
     operator.configure(driver_version=operator.new_version)

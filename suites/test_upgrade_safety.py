@@ -166,3 +166,21 @@ def test_a_node_is_not_ready(cluster, operator, expect):
 
     node.power("on")
     expect.eventually("SAFE-010", claims.all_nodes_upgraded(operator.new_version), within="startup")
+
+
+@requirements("SAFE-011")
+@needs("mig-manager", "device-plugin")
+@topology("mig")
+def test_workloads_on_partitions(cluster, operator, expect):
+    operator.install(upgrades=UpgradePolicy(0, "100%"), mig_strategy="mixed")
+    operator.await_ready()
+    for node, size in zip(cluster.gpu_nodes(), ("smallest", "balanced", "largest"), strict=True):
+        node.partition(size)
+        done = claims.partitioning_is(node.name, "done")
+        expect.given(done, claims.advertises_its_partitioning(node.name))
+        node.run_workload()
+    expect.from_now_on("SAFE-011", claims.emptied_first())
+
+    operator.configure(driver_version=operator.new_version)
+
+    expect.eventually("SAFE-011", claims.all_nodes_upgraded(operator.new_version), within="startup")

@@ -13,6 +13,7 @@ import yaml
 
 from gpu_conformance.cluster.embedded import Embedded
 from gpu_conformance.cluster.topology import load_topology
+from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.connection import Connection
 from gpu_conformance.kube.discovery import discover
@@ -32,7 +33,10 @@ CONTEXT = "--context=conformance"
 
 
 def machines(topology, **changes):
-    return [replace(each, **changes) for each in load_topology(topology).machines()]
+    return [
+        replace(each, **changes)
+        for each in load_topology(topology).machines(vendor_named("nvidia"))
+    ]
 
 
 @contextmanager

@@ -213,7 +213,7 @@ def test_a_topology_grows_to_the_very_number(total, counts):
     grown = load_topology("fleet").grown_to(total)
 
     assert [group.count for group in grown.nodes] == counts
-    assert len({each.name for each in grown.machines()}) == total
+    assert len({each.name for each in grown.machines(vendor_named("nvidia"))}) == total
 
 
 def test_times_grow_with_the_nodes_and_never_shrink():

@@ -8,6 +8,7 @@ import pytest
 
 from gpu_conformance.cluster.embedded import Embedded
 from gpu_conformance.cluster.topology import load_topology
+from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.kube.api import STRATEGIC, ApiError
 from gpu_conformance.kube.kinds import CONFIG_MAP, DAEMON_SET, NODE, POD, Kind
 from gpu_conformance.kube.objects import condition, dig, is_ready, labels_of, restarts_of, uid_of
@@ -82,7 +83,7 @@ class Kube:
 
 @pytest.fixture
 def kube(started):
-    started.add_node(load_topology("one-h100").machines()[0])
+    started.add_node(load_topology("one-h100").machines(vendor_named("nvidia"))[0])
     kube = Kube(started)
     kube.until(NODE, NODE_NAME, is_up)
     yield kube
@@ -98,7 +99,7 @@ def conditions_of(obj):
 
 
 def test_a_node_joins_not_ready_and_then_reports_what_a_kubelet_does(kube):
-    machine = load_topology("one-h100").machines()[0]
+    machine = load_topology("one-h100").machines(vendor_named("nvidia"))[0]
     on_eks = replace(machine, name="cloudy", labels={"eks.amazonaws.com/nodegroup": "gpus"})
 
     async def first_version():

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpu_conformance.errors import InputError
+from gpu_conformance.kube.manifests import parse_manifest
 from gpu_conformance.kube.objects import merged
-from gpu_conformance.target.helm import parse_manifest
 from gpu_conformance.target.on_kind import pin_operator
 from gpu_conformance.target.prepared import Target, TargetOptions
 from gpu_conformance.target.routes import kustomize_build

@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from gpu_conformance.fleet.promises import Promise
+
 QUICK_SUITES = (
     "scheduling",
     "stale_daemonsets",
@@ -19,6 +21,7 @@ QUICK_SUITES = (
 FAMILY_SUITES = (
     "upgrade_safety", "settings", "node_diversity", "chart", "status", "disruption", "disabling",
     "convergence", "crashes", "permissions", "uninstall", "api_load", "ownership",
+    "side_by_side", "reboots",
 )  # fmt: skip
 _FOLDER = Path(__file__).with_name("requirements")
 
@@ -34,6 +37,8 @@ class Requirement:
     feature: str | None = None
     # The operands whose own code it judges. If a model stood in for one, the verdict is modelled.
     judges: tuple[str, ...] = ()
+    # What a vendor's API must promise for it to have a meaning there.
+    promise: Promise | None = None
 
 
 @cache

@@ -24,6 +24,10 @@ def hooks_of(obj: Obj) -> set[str]:
 
 def missing_inputs(objects: list[Obj]) -> Iterator[str]:
     made = set(map(title, objects))
+    # cert-manager makes these.
+    made |= {
+        f"Secret {dig(o, 'spec', 'secretName')}" for o in objects if o["kind"] == "Certificate"
+    }
     for obj in objects:
         yield from (f"{title(obj)} needs {each}" for each in _needs(obj) if each not in made)
 

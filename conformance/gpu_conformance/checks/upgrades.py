@@ -72,7 +72,8 @@ class Upgrade:
 
     def _see_progress(self, t: float, state: State, config: Config) -> None:
         version, served = self.config.version or "", _served_by(state, config)
-        up = {name for name in self.nodes.keys() & served if not why_down(self.nodes[name])}
+        nodes = (self.nodes[name] for name in self.nodes.keys() & served)
+        up = {node.name for node in nodes if not why_down(node) and not node.is_put_off}
         # An old driver that crashes by itself is not the upgrade's doing.
         emptied = {
             name

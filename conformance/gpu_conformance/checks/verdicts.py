@@ -124,6 +124,9 @@ def _judge_history(
     exposed = [id_ for id_ in INVARIANTS if id_ in known and judgements.get(id_)]
     for id_ in dict.fromkeys([*scenario.requirements, *exposed]):
         found = judgements[id_]
+        if any(each.verdict == "skip" for each in found):
+            # One of its claims has no meaning for this vendor, so the others cannot pass it.
+            found = [each for each in found if each.verdict != "pass"]
         if id_ in exposed and (lack := missing_evidence(history, id_)):
             # What was recorded can still show a breach, but cannot rule one out.
             found = [*(each for each in found if each.verdict == "fail"), Judgement("skip", lack)]

@@ -11,6 +11,8 @@ from cyclopts import Parameter
 
 from gpu_conformance.checks.catalogue import Requirement, catalogue
 from gpu_conformance.errors import InputError
+from gpu_conformance.fleet.promises import PROMISES
+from gpu_conformance.fleet.vendor import vendors
 from gpu_conformance.report.certification.release import Release
 from gpu_conformance.report.facts import harness_version
 from gpu_conformance.report.markdown import table
@@ -71,6 +73,7 @@ def explain(id: str, /) -> None:
         "claim": requirement.claim,
         "ground": requirement.ground,
         "certifies": _certifies(requirement, release) or "nothing",
+        "needs": PROMISES[requirement.promise] if requirement.promise else "no special promise",
         "modelled": f"when a model stands in for {judged}" if judged else "never",
     }
     print(f"{requirement.id} ({requirement.level}, {requirement.suite})")
@@ -95,15 +98,34 @@ def _blocks(release: Release) -> Iterator[str]:
         "The last column gives the [profile and the grades](certification.md) whose certificate "
         "demands the requirement. A SHOULD fails a run like a MUST, but no certificate demands it."
     )
+    yield (
+        "A *policy* is the custom resource that configures the operator. A *driver resource* gives "
+        "a driver to the nodes that it selects. Some requirements rest on a *promise*, which not "
+        "every vendor's API makes. Without it they are skipped, and no certificate demands them."
+    )
+    rows_of_promises = (
+        (name, text, ", ".join(key for key, v in sorted(vendors().items()) if name in v.promises))
+        for name, text in PROMISES.items()
+    )
+    yield table(("Promise", "The API has", "Dialects"), rows_of_promises)
     for suite in dict.fromkeys(each.suite for each in catalogue().values()):
         yield f"## {suite}"
         rows = (
-            (each.id, each.level, each.claim, each.ground, _certifies(each, release))
+            (
+                each.id,
+                each.level,
+                each.claim,
+                each.ground,
+                each.promise or "",
+                _certifies(each, release),
+            )
             for each in catalogue().values()
             if each.suite == suite
         )
         # The catalogue's backticks are meant as Markdown.
-        yield table(("Id", "Level", "Claim", "Ground", "Certifies"), rows).replace("\\`", "`")
+        yield table(("Id", "Level", "Claim", "Ground", "Promise", "Certifies"), rows).replace(
+            "\\`", "`"
+        )
 
 
 def _certifies(requirement: Requirement, release: Release) -> str:

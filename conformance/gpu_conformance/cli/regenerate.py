@@ -22,6 +22,7 @@ from gpu_conformance.cli import catalogue as catalogue_page
 from gpu_conformance.cli.run import play
 from gpu_conformance.cluster.scratch import scratch_folder
 from gpu_conformance.errors import HarnessError
+from gpu_conformance.fleet.promises import PROMISES
 from gpu_conformance.history.files import read_history
 from gpu_conformance.paths import bundled
 from gpu_conformance.plugin.fixture_names import CLUSTER, INSTALLATION
@@ -55,6 +56,7 @@ class _Collector:
             self.scenarios[scenario.name] = KnownScenario(
                 requirements=sorted(scenario.requirements),
                 features=[] if only_looks else sorted(scenario.needs & {*grades.FEATURES}),
+                promises=sorted(scenario.needs & PROMISES.keys()),
                 grades=grades.able_to_play(scenario.needs, only_looks, only_on_existing),
                 source=_fingerprint(item.path),
                 expectations={},
@@ -78,6 +80,7 @@ def present_release() -> tuple[Release, dict[str, str]]:
     requirements = {
         each.id: KnownRequirement(
             profile=grades.profile_of(each),
+            promise=each.promise,
             grades=grades.demanding(
                 each, {g for s in scenarios.values() if each.id in s.requirements for g in s.grades}
             ),

@@ -8,12 +8,14 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from gpu_conformance.checks.catalogue import catalogue
 from gpu_conformance.checks.invariants import INVARIANTS
 from gpu_conformance.errors import InputError
+from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.report.folder import fresh
 from gpu_conformance.target.defects import DefectsFile, choose_defects, load_defects
 from gpu_conformance.target.file import load_target
@@ -52,6 +54,7 @@ class Trial:
             right = ["inconclusive", "skip"] if self.may_block(id_) else ["pass"]
             # An invariant is skipped in a run that has nothing for it to examine.
             right += ["skip"] if id_ in INVARIANTS else []
+            right = ["skip"] if id_ in _meaningless() else right
             right = ["fail"] if id_ in self.breaks else right
             if (verdict := verdicts.get(id_, "not judged")) not in right:
                 yield f"{id_} is {verdict}, not {right[0]}"
@@ -115,7 +118,14 @@ def plan_trials(known: DefectsFile, chosen: tuple[str, ...] = ()) -> list[Trial]
 
 def never_broken(known: DefectsFile) -> list[str]:
     broken = {id_ for defect in known.defects.values() for id_ in defect.breaks}
-    return [id_ for id_ in catalogue() if id_ not in broken]
+    return [id_ for id_ in catalogue() if id_ not in broken | _meaningless()]
+
+
+@cache
+def _meaningless() -> set[str]:
+    """The requirements that the reference operator's API does not promise."""
+    promises = (None, *vendor_named(load_target("reference")[0].dialect).promises)
+    return {id_ for id_, each in catalogue().items() if each.promise not in promises}
 
 
 def _run(trial: Trial, report_dir: Path, scope: Scope) -> list[str]:

@@ -59,7 +59,7 @@ class Baseline:
             for kind, verbs in (await discover(self._api)).items()
             if {"list", "delete"} <= verbs and kind.name not in _KINDS_LEFT_ALONE
         ]
-        self._known = {(kind, key_of(obj)) for kind, obj in await self.additions()}
+        self._known |= {(kind, key_of(obj)) for kind, obj in await self.additions()}
 
     def had(self, plural: str, namespace: str, name: str) -> bool:
         return any((kind.plural, key) == (plural, (namespace, name)) for kind, key in self._known)

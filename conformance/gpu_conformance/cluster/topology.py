@@ -3,11 +3,14 @@
 from collections import Counter
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from gpu_conformance.errors import InputError
+from gpu_conformance.fleet.model import GpuSort
+from gpu_conformance.fleet.vendor import Vendor
+from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.node.machine import GpuModel, MachineState
 from gpu_conformance.paths import bundled
 from gpu_conformance.userfiles import FileModel, load
@@ -24,6 +27,8 @@ class _Gpu(FileModel):
     memory_mib: int
     compute: list[int]
     profiles: dict[str, int] = Field(default_factory=dict)
+    discovered: list[str] = Field(default_factory=list)
+    facts: dict[str, str] = Field(default_factory=dict)
 
 
 class _GpuCatalogue(FileModel):
@@ -44,7 +49,8 @@ class Taint(FileModel):
 
 
 class NodeGroup(FileModel):
-    name: str = Field(pattern=_NAME)
+    # Without one, the group is named after its GPU.
+    name: str | None = Field(None, pattern=_NAME)
     count: int = Field(1, ge=1, le=MOST_NODES)
     os: str = "ubuntu"
     os_version: str = "24.04"
@@ -67,19 +73,28 @@ class NodeGroup(FileModel):
     @field_validator("gpu")
     @classmethod
     def _is_known(cls, gpu: str | None) -> str | None:
-        if gpu is not None and gpu not in gpu_models():
-            raise ValueError(f"unknown GPU '{gpu}'; choose from {', '.join(gpu_models())}")
+        if gpu is not None and gpu not in (known := [*gpu_models(), *get_args(GpuSort)]):
+            raise ValueError(f"unknown GPU '{gpu}'; choose from {', '.join(known)}")
         return gpu
 
-    def machines(self) -> list[MachineState]:
+    @model_validator(mode="after")
+    def _can_be_named(self) -> "NodeGroup":
+        if not (self.name or self.gpu):
+            raise ValueError("a group with no `gpu` needs a `name`")
+        return self
+
+    def machines(self, vendor: Vendor) -> list[MachineState]:
+        model = vendor.gpus.get(cast(GpuSort, self.gpu), self.gpu)
+        if model and model not in gpu_models():
+            raise Unavailable(f"needs a {model} GPU, of which this vendor has no fake")
         return [
             MachineState(
-                name=f"{self.name}-{number}",
+                name=f"{self.name or model}-{number}",
                 os_id=self.os,
                 os_version=self.os_version,
                 kernel=self.kernel,
                 arch=self.arch,
-                gpu=gpu_models()[self.gpu] if self.gpu else None,
+                gpu=gpu_models()[model] if model else None,
                 gpu_count=self.gpus_per_node if self.gpu else 0,
                 preinstalled=self.preinstalled,
                 labels=self.labels,
@@ -102,15 +117,19 @@ class Topology(FileModel):
 
     @model_validator(mode="after")
     def _can_be_built(self) -> "Topology":
-        names = Counter(group.name for group in self.nodes)
+        names = Counter(group.name or group.gpu for group in self.nodes)
         if repeated := next((name for name, count in names.items() if count > 1), None):
             raise ValueError(f"two groups of nodes are named '{repeated}'")
         if (total := sum(group.count for group in self.nodes)) > MOST_NODES:
             raise ValueError(f"{total} nodes are more than the limit of {MOST_NODES}")
         return self
 
-    def machines(self) -> list[MachineState]:
-        return [machine for group in self.nodes for machine in group.machines()]
+    def machines(self, vendor: Vendor) -> list[MachineState]:
+        """The vendor picks the model where a group asks only for a sort of GPU."""
+        machines = [machine for group in self.nodes for machine in group.machines(vendor)]
+        if twice := [name for name, n in Counter(each.name for each in machines).items() if n > 1]:
+            raise InputError(f"two nodes would be named {twice[0]}: give each group a `name`")
+        return machines
 
     def grown_to(self, total: int) -> "Topology":
         """Each group keeps its share. The first takes what rounding leaves over."""

@@ -39,7 +39,12 @@ class Fleet:
         """The main configs that count, or else the driver config of this name."""
         if driver is None:
             return [each for each in self.configs if each.role == "main" and each.in_force]
-        return [c for c in self.configs if c.role == "driver" and name_of(c.obj) == driver]
+        return [each for each in self.driver_configs if name_of(each.obj) == driver]
+
+    @property
+    def driver_configs(self) -> list[Config]:
+        kind = self.vendor.kinds.get("driver")
+        return [each for each in self.configs if kind and each.obj["kind"] == kind.name]
 
     @property
     def strategy(self) -> str:

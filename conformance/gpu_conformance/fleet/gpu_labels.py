@@ -24,13 +24,14 @@ class Advertised:
 
 class GpuLabels(Protocol):
     # Of all keys and resources that the operator writes.
-    prefix: str
+    prefixes: tuple[str, ...]
     product_key: str
     partitioning_key: str
-    upgrade_key: str
+    # The taint that a user must put on a node until the label `partitioned_key` gives an outcome.
+    partitioning_taint: Obj | None
+    partitioned_key: str
     # Those by which Node Feature Discovery shows that a node has a GPU.
     discovery_keys: Sequence[str]
-    runtime_class: str
 
     def opt_out(self, operand: str | None) -> dict[str, str]:
         """The labels by which a user keeps one operand off a node, or all."""
@@ -47,15 +48,13 @@ class GpuLabels(Protocol):
     def upgrade_marks(self, node: Obj) -> Iterator[str]:
         """Labels and annotations by which it says that its driver is upgraded automatically."""
 
-    def was_cordoned_before_upgrade(self, node: Obj) -> bool: ...
+    def upgrade_fence(self, node: Obj) -> tuple[str, str | None] | None:
+        """The taint's key or "cordon" by which an upgrade has fenced it, and its step's label."""
 
     def gpu_facts(self, node: Obj) -> dict[str, str]:
         """The labels and allocatable resources in which a node describes its GPUs."""
 
     def is_gpu_resource(self, name: str) -> bool: ...
-
-    def profile_of(self, resource: str) -> str | None:
-        """The one size of partition that a resource stands for, if it does."""
 
     def products(self, model: GpuModel) -> list[str]:
         """The healthy values of the product label. The first names the whole GPU."""
@@ -77,11 +76,20 @@ class GpuLabels(Protocol):
     def as_asked(self, strategy: str, node: Obj, machine: MachineState) -> Advertised:
         """What it should advertise under the partitioning that its label asks for."""
 
-    def as_read(self, strategy: str, node: Obj, gpus: Sequence[Gpu], reading: Obj) -> Advertised:
-        """What it should advertise, given what a probe has read there."""
-
     def contradictions(self, strategy: str, node: Obj) -> Iterator[str]:
         """Where its labels and resources disagree with its partitioning or each other."""
+
+
+class Probing(Protocol):
+    """The optional part of a vendor whose GPUs a probe pod can read."""
+
+    runtime_class: str
+
+    def profile_of(self, resource: str) -> str | None:
+        """The one size of partition that a resource stands for, if it does."""
+
+    def as_read(self, strategy: str, node: Obj, gpus: Sequence[Gpu], reading: Obj) -> Advertised:
+        """What it should advertise, given what a probe has read there."""
 
     def probe_env(self, sees_all: bool) -> dict[str, str]:
         """What makes the container runtime give a pod the management library."""

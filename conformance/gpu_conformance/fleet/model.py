@@ -17,7 +17,10 @@ MADE_BY_SCENARIO = "gpu-conformance/made-by-scenario"
 WORKLOAD_LABELS = {MADE_BY_SCENARIO: "workload"}
 
 # A main config asks for operands. A driver config asks only for a driver on the nodes it selects.
+# One kind may play both roles.
 Role = Literal["main", "driver"]
+# The three that can be partitioned are different models, as far as the vendor has them.
+GpuSort = Literal["plain", "partitionable", "partitionable-2", "partitionable-3"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,10 @@ class Config:
 
     # What its status says. `ready` is None where the API promises nothing about readiness.
     ready: bool | None = None
-    conditions_say_ready: bool = False
+    # None where it has no such condition.
+    conditions_say_ready: bool | None = None
+    # Whether it is about the present spec. None where it does not tell.
+    is_current: bool | None = None
     # Some part of the status admits that something is wrong.
     trouble: bool = False
     # The status says that the spec cannot be carried out.
@@ -95,6 +101,14 @@ class Driver:
     instance: str
     # The pod or the record that shows it.
     evidence: Obj
+    # How often it has failed to load.
+    failures: int = 0
+    # It is a pod that the scheduler has not yet bound.
+    is_unbound: bool = False
+    # The name of the config that it was loaded for, where no DaemonSet shows that.
+    config: str | None = None
+    # Its tag names the system and the kernel before the version, and not after it.
+    version_is_last: bool = False
 
     @property
     def tag(self) -> str:
@@ -105,7 +119,8 @@ class Driver:
         return self.stage == "ready"
 
     def has_version(self, version: str) -> bool:
-        """A tag may go on to name the kernel and the operating system."""
+        if self.version_is_last:
+            return self.tag.endswith(f"-{version}")
         return f"{self.tag}-".startswith(f"{version}-")
 
 
@@ -122,6 +137,8 @@ class GpuNode:
     # The step of a driver upgrade that it is in, which may be waiting for its turn.
     upgrade: str | None = None
     is_its_turn: bool = False
+    # The API leaves it on its old driver for as long as it is cordoned, and it is.
+    is_put_off: bool = False
     # How workloads are kept off it, such as "cordoned".
     fenced_by: str | None = None
     # One operand has sent the others off it for a while.

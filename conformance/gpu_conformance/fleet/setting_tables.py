@@ -13,7 +13,7 @@ Area = Literal["containers", "vms", "pools"]
 Aspect = Literal[
     "image", "every image", "pull policy", "pull secret", "env", "args", "resources",
     "label", "annotation", "toleration", "priority class", "update strategy", "host network",
-    "security context", "probe", "mention",
+    "security context", "probe", "mention", "flag", "own resources",
 ]  # fmt: skip
 
 
@@ -40,7 +40,7 @@ class TracedSetting:
 
 @dataclass
 class TracedSettings:
-    """All settings at once. `fields` serves as chart values and as a patch of the spec."""
+    """All settings at once. `fields` is a patch of the spec."""
 
     fields: Obj = field(default_factory=dict)
     # The paths of those that may be left out.
@@ -61,8 +61,11 @@ class SettingTables(Protocol):
     def traced_settings(self, area: Area, schema: Obj, chart_values: Obj) -> list[TracedSettings]:
         """Two different ones for each mode. The very first has only what the chart offers."""
 
+    def as_values(self, fields: Obj) -> Obj:
+        """The chart values that give the main config these fields."""
+
     def tracer_path(self, role: Role) -> tuple[str, ...]:
-        """The annotations in a spec that reach all its DaemonSets' pods."""
+        """A spec's annotations for all its pods. Empty if its status tells which spec it saw."""
 
     def operator_placement(self, placement: Obj) -> Obj:
         """Chart values that give the operator this `nodeSelector` and these `tolerations`."""

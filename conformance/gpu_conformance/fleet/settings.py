@@ -40,6 +40,12 @@ class Settings:
     manual_rollout: bool = False
     # By operand, its environment.
     operand_env: Mapping[str, Mapping[str, str]] | None = None
+    # Operands that get some harmless new setting, for which their pods are replaced.
+    changed: Sequence[str] = ()
+    # With `upgrades`: they reboot each node, where the API has that.
+    reboots: bool = False
+    # Where the operator's own pod runs.
+    operator_on: Mapping[str, str] | None = None
     # Uninstalling takes the CRDs away.
     remove_crds: bool = False
 

@@ -1,21 +1,22 @@
 """What the harness must know of one vendor's API. `docs/architecture.md` shows how to add one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
 
 from gpu_conformance.errors import InputError
-from gpu_conformance.fleet.gpu_labels import GpuLabels
-from gpu_conformance.fleet.model import Config, GpuNode, Role, Wanted
+from gpu_conformance.fleet.gpu_labels import GpuLabels, Probing
+from gpu_conformance.fleet.model import Config, GpuNode, GpuSort, Role, Wanted
+from gpu_conformance.fleet.promises import Promise
 from gpu_conformance.fleet.setting_tables import SettingTables
 from gpu_conformance.fleet.settings import Settings
 from gpu_conformance.history.actions import Action
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import Kind
-from gpu_conformance.kube.objects import Obj, has_labels
+from gpu_conformance.kube.objects import Obj, is_marked
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,18 @@ class Write:
     patch: Obj | None = None
 
 
+@dataclass(frozen=True)
+class Installed:
+    """The installation on which an action is carried out."""
+
+    settings: Settings
+    namespace: str
+    # Of the main config, as the chart renders it from the user's values.
+    spec: Obj
+    # Gives the schema of a kind's spec.
+    schema_of: Callable[[Kind], Obj]
+
+
 class Vendor(ABC):
     """Judging needs only the first three attributes and the abstract methods.
 
@@ -33,9 +46,12 @@ class Vendor(ABC):
     """
 
     kinds: Mapping[Role, Kind]
-    # By operand, the labels of its pods.
+    # By operand, the labels of its pods, as `objects.is_marked` reads them.
     operands: Mapping[str, Mapping[str, str]]
     gpu_resource: str
+    promises: Collection[Promise] = ()
+    # By each sort of GPU that a topology may ask for, a model in `fixtures/gpus.yaml`.
+    gpus: Mapping[GpuSort, str] = {}
     # Other kinds to record, such as that of a node's driver record.
     record_kinds: Sequence[Kind] = ()
     # The package in which a target file's `model: VENDOR.MODULE:FUNCTION` is found.
@@ -50,7 +66,7 @@ class Vendor(ABC):
 
     @abstractmethod
     def node(self, world: World, obj: Obj) -> GpuNode:
-        """It may read the node's pods and machine, the notes, and `node_inputs`."""
+        """It may read its pods and machine, a record of its name, the notes, and `node_inputs`."""
 
     def node_inputs(self, world: World) -> object:
         """All nodes are read anew when this changes, so a narrower one makes large runs faster."""
@@ -58,7 +74,7 @@ class Vendor(ABC):
 
     def operand(self, obj: Obj) -> str | None:
         """Which operand a DaemonSet or pod is, if any."""
-        return next((name for name, own in self.operands.items() if has_labels(obj, own)), None)
+        return next((name for name, own in self.operands.items() if is_marked(obj, own)), None)
 
     def pool_of(self, daemon_set: Obj) -> str | None:
         """As in `Wanted.pool`."""
@@ -68,15 +84,17 @@ class Vendor(ABC):
         """Chart values that ask for the settings."""
         raise Unavailable("needs chart values, which this vendor does not give")
 
-    def write(
-        self, action: Action, world: World, installed: Settings, schema_of: Callable[[Kind], Obj]
-    ) -> Write:
-        """What carries out an action on a config. `schema_of` gives the schema of a kind's spec."""
+    def write(self, action: Action, world: World, installed: Installed) -> Write:
+        """What carries out an action on a config."""
         raise Unavailable(f"needs {action.verb}, which this vendor's API does not have")
 
     @property
     def labels(self) -> GpuLabels:
         raise Unavailable("needs the node labels of this vendor, which are not known")
+
+    @property
+    def probing(self) -> Probing:
+        raise Unavailable("needs a probe for this vendor's GPUs, and there is none")
 
     @property
     def tables(self) -> SettingTables:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD
-from gpu_conformance.kube.objects import Obj, key_of, name_of, node_of
+from gpu_conformance.kube.kinds import CONFIG_MAP, POD
+from gpu_conformance.kube.objects import Obj, key_of, name_of, namespace_of, node_of
 from gpu_conformance.node.machine import MACHINE_PREFIX
 
 
@@ -29,7 +29,8 @@ class ByNode:
 
     def see(self, earlier: Obj | None, later: Obj | None) -> None:
         for obj in filter(None, (earlier, later)):
-            if obj["kind"] == NODE.name:
+            # A node itself, or a vendor's record that has the node's name.
+            if not namespace_of(obj) and obj["kind"] != POD.name:
                 self._touch(name_of(obj))
             elif obj["kind"] == CONFIG_MAP.name and name_of(obj).startswith(MACHINE_PREFIX):
                 self._touch(name_of(obj).removeprefix(MACHINE_PREFIX))

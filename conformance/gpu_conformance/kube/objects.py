@@ -7,6 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 Obj = dict[str, Any]
+# For operands whose pods no label tells apart.
+FIRST_CONTAINER = "gpu-conformance/first-container"
 
 
 def dig(obj: Any, *path: str, default: Any = None) -> Any:
@@ -46,6 +48,14 @@ def annotations_of(obj: Obj) -> dict[str, str]:
 
 def has_labels(obj: Obj, wanted: Mapping[str, str]) -> bool:
     return wanted.items() <= labels_of(obj).items()
+
+
+def is_marked(workload: Obj, wanted: Mapping[str, str]) -> bool:
+    """As `has_labels`, where the key FIRST_CONTAINER stands for that container's name."""
+    if FIRST_CONTAINER not in wanted:
+        return has_labels(workload, wanted)
+    first = {FIRST_CONTAINER: pod_spec_of(workload)["containers"][0]["name"]}
+    return wanted.items() <= (labels_of(workload) | first).items()
 
 
 def controller_of(obj: Obj) -> Obj:
@@ -113,6 +123,10 @@ def pod_stage(pod: Obj) -> str:
         return "ready"
     phase = str(dig(pod, "status", "phase", default="Pending")).lower()
     return "running but not ready" if phase == "running" else phase
+
+
+def boot_id_of(node: Obj) -> str:
+    return str(dig(node, "status", "nodeInfo", "bootID", default=""))
 
 
 def is_cordoned(node: Obj) -> bool:

@@ -5,7 +5,7 @@ and being cancelled is SIGTERM.
 """
 
 import importlib
-from collections.abc import Awaitable, Callable, Mapping, MutableMapping
+from collections.abc import Awaitable, Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,8 @@ class Container:
     changes: Changes
     # Await it to pass the readiness probe.
     ready: Callable[[], Awaitable[None]]
+    # Its command and its arguments.
+    argv: Sequence[str] = ()
 
 
 def load_entry_point(reference: str) -> Any:

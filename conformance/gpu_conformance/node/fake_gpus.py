@@ -1,5 +1,6 @@
 """GPUs that exist only in a machine's ConfigMap."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -11,6 +12,7 @@ from gpu_conformance.node.holds import InjectedFailure, Passage
 from gpu_conformance.node.machine import GpuModel, MachineState, machine_patch, machine_reference
 
 _COMPUTE_SLICES = 7
+_SIZE = re.compile(r"(?P<slices>\d+)g\.(?P<gb>\d+)gb")
 
 
 class FakeGpus:
@@ -47,14 +49,15 @@ class FakeGpus:
 def _device(model: GpuModel, layout: Layout) -> Gpu:
     instances = None
     if layout is not None:
-        instances = tuple(MigInstance(profile, _memory_mib(profile)) for profile in layout)
+        instances = tuple(MigInstance(profile, _memory_mib(model, profile)) for profile in layout)
     major, minor = model.compute
     return Gpu(model.name, model.memory_mib, (major, minor), model.profiles, instances)
 
 
-def _memory_mib(profile: str) -> int:
-    """Nominal: a real instance has a few percent less."""
-    return int(profile.partition(".")[2].removesuffix("gb")) * 1024
+def _memory_mib(model: GpuModel, profile: str) -> int:
+    """Nominal: a real instance has a few percent less. Without a size, all are equal."""
+    size = _SIZE.fullmatch(profile)
+    return int(size["gb"]) * 1024 if size else model.memory_mib // model.profiles[profile]
 
 
 def _check_fits(gpu: Gpu, layout: Layout) -> None:
@@ -65,5 +68,6 @@ def _check_fits(gpu: Gpu, layout: Layout) -> None:
     for profile, count in Counter(layout).items():
         if count > gpu.profiles.get(profile, 0):
             raise GpuError(f"{gpu.name} cannot hold {count} of {profile}")
-    if sum(int(profile.partition("g")[0]) for profile in layout) > _COMPUTE_SLICES:
+    sizes = filter(None, map(_SIZE.fullmatch, layout))
+    if sum(int(size["slices"]) for size in sizes) > _COMPUTE_SLICES:
         raise GpuError(f"{gpu.name} has too few slices for {', '.join(layout)}")

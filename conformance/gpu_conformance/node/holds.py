@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.kinds import CONFIG_MAP
-from gpu_conformance.kube.objects import Obj, has_labels, name_of
+from gpu_conformance.kube.objects import Obj, is_marked, name_of
 from gpu_conformance.node.changes import Changes
 from gpu_conformance.node.machine import HARNESS_NAMESPACE, ROLE_LABEL
 
@@ -71,7 +71,7 @@ class HoldPoints:
         for hold in self._holds():
             rule = hold["data"]
             here = rule["step"] == step and rule["node"] in ("", self._node)
-            if here and (pod is None or has_labels(pod, json.loads(rule["pod_labels"]))):
+            if here and (pod is None or is_marked(pod, json.loads(rule["pod_labels"]))):
                 return hold
         return None
 

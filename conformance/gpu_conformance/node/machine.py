@@ -4,6 +4,7 @@ Scenarios write it; the simulator and stand-in containers obey it; checkers read
 """
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -25,6 +26,10 @@ class GpuModel:
     memory_mib: int
     compute: list[int]
     profiles: dict[str, int] = field(default_factory=dict)
+    # Further labels that Node Feature Discovery gives its node, by the rules of the vendor's chart.
+    discovered: list[str] = field(default_factory=list)
+    # What else its vendor's node agents read off it.
+    facts: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class MachineState:
     labels: dict[str, str] = field(default_factory=dict)
     taints: list[Obj] = field(default_factory=list)
     devices: Devices = "visible"
-    # Each GPU's MIG instances; an empty list while no GPU has MIG mode on.
+    # Each GPU's partitions by profile; an empty list while all are whole.
     layouts: list[list[str] | None] = field(default_factory=list)
     boot: int = 0
     powered: bool = True
@@ -62,10 +67,12 @@ class MachineState:
             NFD + "system-os_release.ID": self.os_id,
             NFD + "system-os_release.VERSION_ID": self.os_version,
             NFD + "system-os_release.VERSION_ID.major": self.os_version.partition(".")[0],
-            NFD + "kernel-version.full": self.kernel,
+            # Node Feature Discovery replaces what a label cannot hold.
+            NFD + "kernel-version.full": re.sub(r"[^-\w.]", "_", self.kernel).strip("-_."),
         }
         if self.gpu and self.devices != "off-bus":
             labels[f"{NFD}pci-{self.gpu.vendor_id}.present"] = "true"
+            labels |= {NFD + name: "true" for name in self.gpu.discovered}
         return {key: value for key, value in labels.items() if value}
 
     def to_config_map(self) -> Obj:

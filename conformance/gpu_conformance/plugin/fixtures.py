@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from gpu_conformance.cluster import base
+from gpu_conformance.fleet.promises import lack_of
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.node.machine import MachineState
 from gpu_conformance.node.probe import PROBES
@@ -72,10 +73,16 @@ def _gpu_conformance_context(request: pytest.FixtureRequest) -> ScenarioContext:
         needs.add(
             base.FAKE_GPUS if stash[WORKER_CLUSTER].backend.own_nodes is None else base.INSTALL
         )
+    promises = {None, *stash[WORKER_CLUSTER].target.vendor.promises}
+    meaningless = [each for each in scenario.requirements.values() if each.promise not in promises]
+    if len(meaningless) == len(scenario.requirements):
+        needs |= {str(each.promise) for each in meaningless}
     if lack := stash[WORKER_CLUSTER].lacks(needs):
         pytest.skip(lack)
     from_older = "operator-upgrade" in needs and "helm_release" in asked
     begun: ScenarioContext = stash[SCENARIO_RUN].begin(from_older)
+    for each in meaningless:
+        begun.skip(each.id, lack_of(str(each.promise)), for_good=True)
     return begun
 
 
@@ -140,4 +147,4 @@ def expect(request: pytest.FixtureRequest, _gpu_conformance_context: ScenarioCon
 
 def _machines(request: pytest.FixtureRequest) -> list[MachineState]:
     topology = request.node.stash[SCENARIO].topology
-    return list(topology.machines()) if topology else []
+    return topology.machines(request.node.stash[WORKER_CLUSTER].target.vendor) if topology else []

@@ -28,7 +28,8 @@ _NAMES = re.compile(
 )
 # A name, a label, a selector or an image. It has no room for a login or a sentence.
 _NAME_LIKE = re.compile(r"(?!https?:)[\w.:/+%=!,-]*(@sha256:[0-9a-f]+)?")
-_SWITCH_OR_COUNT = re.compile(r"true|false|\d{0,3}")
+# `single` and `mixed` say how partitions are advertised, and may be given as arguments.
+_SWITCH_OR_COUNT = re.compile(r"true|false|single|mixed|\d{0,3}")
 _AMOUNT = re.compile(r"\d{1,4}(\.\d+)?(%|[smhkMGT]|ms|[KMGT]i)?")
 
 

@@ -5,9 +5,9 @@ from gpu_conformance.history import actions
 from gpu_conformance.kube.discovery import discover
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import CRD, SERVICE_ACCOUNT
+from gpu_conformance.kube.manifests import parse_manifest
 from gpu_conformance.kube.objects import Obj, annotations_of, dig, key_of, name_of
 from gpu_conformance.scenario.context import ScenarioContext
-from gpu_conformance.target.helm import parse_manifest
 from gpu_conformance.target.optional_parts import NONE_FOUND, OptionalParts, optional_parts_of
 from gpu_conformance.target.routes import ROUTES, Route
 from gpu_conformance.tools.commands import CommandFailed

@@ -6,6 +6,7 @@ next action comes or the scenario ends, so that their holds overlap.
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -17,12 +18,13 @@ from gpu_conformance.cluster.base import Backend
 from gpu_conformance.errors import Blocked, HarnessError
 from gpu_conformance.fleet.model import Config, Role
 from gpu_conformance.fleet.settings import Settings
-from gpu_conformance.fleet.vendor import Write
+from gpu_conformance.fleet.vendor import Installed, Write
 from gpu_conformance.history import actions, notes
 from gpu_conformance.history.entries import Entry, Expectation, Mode
 from gpu_conformance.history.recorder import Recorder
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import MERGE
+from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, is_deleting, name_of, uid_of, version_of
 from gpu_conformance.scenario import wake_up
@@ -68,6 +70,9 @@ class ScenarioContext:
         # Those that its cluster began with: the target's, or the older release's.
         self.crds: list[Obj] = []
         self._skipped: dict[str, str] = {}
+        self._meaningless: set[str] = set()
+        # Each is asked at every look, until it says that it is done.
+        self.follow_ups: list[Callable[[State], bool]] = []
         self._step: tuple[Entry, World] | None = None
         self._pending: list[_Open] = []
         self._standing: list[Expectation] = []
@@ -83,7 +88,7 @@ class ScenarioContext:
 
     def config(self, role: Role = "main") -> Config:
         for config in self.state().configs:
-            if config.role == role and config.in_force:
+            if config.obj["kind"] == self.vendor.kind(role).name and config.in_force:
                 return config
         raise Blocked(f"there is no {self.vendor.kind(role).name}")
 
@@ -122,7 +127,11 @@ class ScenarioContext:
             self.patch(write.kind, write.obj, write.patch)
 
     def write_for(self, action: actions.Action) -> Write:
-        return self.vendor.write(action, self.world, self.settings, self.target.spec_schema)
+        target = self.target
+        chart = target.config_in(target.rendered)
+        spec = chart.obj["spec"] if chart else {}
+        installed = Installed(self.settings, target.file.namespace, spec, target.spec_schema)
+        return self.vendor.write(action, self.world, installed)
 
     def create(self, kind: Kind, obj: Obj) -> Obj:
         return self._await_recorded(self.run(self.api.create(kind, obj)))
@@ -166,7 +175,7 @@ class ScenarioContext:
                     return None
                 if is_late:
                     return f"after {deadline:g} s: {found}"
-                self._wake_operator(state)
+                self._give_aid(state)
             self._check_starvation(began, deadline)
             if self._pass_time(began + _UNTIMED_SECONDS) or self._is_silence_to_be_timed():
                 self._beat()
@@ -198,7 +207,7 @@ class ScenarioContext:
             while self._clock.between(began) < hold:
                 self._check_starvation(began, hold)
                 if pace.allows_a_look():
-                    self._wake_operator(self.state())
+                    self._give_aid(self.state())
                 if self._has_lasted(began, hold) or self._pass_time(began):
                     self._beat()
 
@@ -207,17 +216,22 @@ class ScenarioContext:
         return self._beat()
 
     def expect(self, requirement: str, mode: Mode, claim: Claim, within: Within = "step") -> None:
+        if requirement in self._meaningless:
+            return
         if self._step is None:
             self._step = (self.recorder.add("mark"), self.recorder.world())
         start, before = self._step
         self._pending.append(_Open(self._open(requirement, mode, claim, start, within), before))
 
-    def skip(self, requirement: str, reason: str) -> None:
-        """The scenario goes on for its other requirements."""
+    def skip(self, requirement: str, reason: str, for_good: bool = False) -> None:
+        """The scenario goes on for the others. `for_good` drops all that it expects of this one."""
+        self._meaningless |= {requirement} if for_good else set()
         self._skipped[requirement] = reason
         self.recorder.note(notes.SKIPPED, dict(self._skipped))
 
     def expect_from_now(self, requirement: str, claim: Claim) -> None:
+        if requirement in self._meaningless:
+            return
         self.settle()
         start = self.recorder.add("mark")
         self._standing.append(self._open(requirement, "throughout", claim, start, "step"))
@@ -257,7 +271,7 @@ class ScenarioContext:
                 earlier, state = state, self.state()
                 if state is not earlier:
                     untrue = self._first_untrue(pending, state)
-                self._wake_operator(state)
+                self._give_aid(state)
             is_awaited = bool(hold) and self._awaits_answer()
             if untrue or is_awaited:
                 true_since = None
@@ -290,8 +304,10 @@ class ScenarioContext:
         for each in pending:
             expected, now = each.expectation, State(state.world, each.before, self.vendor)
             claim = Claim(expected.checker, expected.arguments)
-            if expected.mode == "eventually" and claim.obstacle(now):
-                return expected
+            # The judge skips a claim that has no meaning for this vendor.
+            with suppress(Unavailable):
+                if expected.mode == "eventually" and claim.obstacle(now):
+                    return expected
         return None
 
     def _awaits_answer(self) -> bool:
@@ -335,7 +351,8 @@ class ScenarioContext:
         self.await_cluster(f"{written['kind']} {name_of(written)} to be recorded", is_recorded)
         return written
 
-    def _wake_operator(self, state: State) -> None:
+    def _give_aid(self, state: State) -> None:
+        self.follow_ups = [each for each in self.follow_ups if not each(state)]
         is_due = self.recorder.now() - self._woken >= wake_up.INTERVAL_SECONDS
         if self.target.file.wake_up and is_due and wake_up.is_safe_and_needed(state):
             self._woken = self.recorder.add("aid", text="wake-up: a throwaway node").t

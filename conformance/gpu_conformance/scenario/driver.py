@@ -33,5 +33,9 @@ class Driver:
         """The names of its DaemonSets at present, or of the one for an operating system."""
         state = self._context.state()
         own = [config.uid for config in state.in_force(self.name)]
-        pools = (each for each in state.wanted if each.owner in own and os in (None, each.pool))
+        pools = (
+            each
+            for each in state.wanted
+            if each.owner in own and each.pool in (os or each.pool, None)
+        )
         return [name_of(each) for wanted in pools for each in state.serving(wanted)]

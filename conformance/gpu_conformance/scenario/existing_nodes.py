@@ -85,8 +85,10 @@ class ExistingNodes(Cluster):
 class ExistingNode(Node):
     def partition(self, partitioning: Partitioning) -> None:
         """The real GPUs cannot be read from here, so they are taken to be as requested."""
+        if (labels := self._context.vendor.labels).partitioning_taint:
+            raise Unavailable("would repartition in a way that putting a label back does not undo")
         super().partition(partitioning)
-        state, labels = self._context.state(), self._context.vendor.labels
+        state = self._context.state()
         with suppress(KeyError):
             right = labels.as_asked(state.strategy, state.nodes[self.name].obj, self.machine)
             layouts = [None if each is None else list(each) for each in right.layouts]

@@ -36,7 +36,8 @@ class ForeignObjects:
             self._add_look_alikes()
         elif sort == "namesakes":
             for kind, obj in context.vendor.tables.namesakes:
-                self._create(kind, obj)
+                place = {"namespace": context.target.file.namespace} if kind.namespaced else {}
+                self._create(kind, merged(obj, {"metadata": place}))
         else:
             kind = context.vendor.tables.shared_kind
             if not context.run(context.api.find(CRD, kind.crd_name)):

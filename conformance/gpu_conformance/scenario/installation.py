@@ -38,7 +38,8 @@ class Installation:
         """Returns the time by the server's clock."""
         context, backend = self._context, self._context.backend
         if backend.own_nodes is None:
-            Cluster(context, [backend.workstation] if backend.workstation else self._machines)
+            own = backend.workstation if "nvml" in context.vendor.promises else None
+            Cluster(context, [own] if own else self._machines)
         if not backend.has_operator:
             Release(context).install()
             # The status plays no part in this wait, because it is what will be judged.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from gpu_conformance.checks.claim import State
 from gpu_conformance.cluster.base import FAKE_GPUS
 from gpu_conformance.fleet.gpu_labels import Partitioning
 from gpu_conformance.fleet.model import DRIVER, WORKLOAD_LABELS
@@ -11,7 +12,15 @@ from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import CONFIG_MAP, DAEMON_SET, NODE, POD
-from gpu_conformance.kube.objects import Obj, controller_of, dig, is_ready, labels_of, taints_of
+from gpu_conformance.kube.objects import (
+    Obj,
+    boot_id_of,
+    controller_of,
+    dig,
+    is_ready,
+    labels_of,
+    taints_of,
+)
 from gpu_conformance.node import machine as machines
 from gpu_conformance.node.holds import Step
 from gpu_conformance.node.machine import NFD, Devices, MachineState
@@ -59,11 +68,12 @@ class Node:
     def taint(self, key: str, value: str = "", effect: str = "NoSchedule") -> None:
         context = self._context
         context.act(actions.Taint(self.name, key, value, effect))
-        while not self._add_taint({"key": key, "value": value, "effect": effect}):
+        taint = {"key": key, "value": value, "effect": effect}
+        while not self._set_taints(lambda taints: [*(t for t in taints if t != taint), taint]):
             context.backend.check_alive()
         # Kubernetes recounts a DaemonSet only on its next sync, which a change to a pod brings.
         for pod in context.world.pods_on(self.name):
-            if controller_of(pod).get("kind") == DAEMON_SET.name:
+            if controller_of(pod).get("kind") == DAEMON_SET.name and effect != "NoExecute":
                 nudge = {"metadata": {"annotations": {"gpu-conformance/recount": key}}}
                 context.run(context.api.patch(POD, pod, nudge))
 
@@ -92,7 +102,13 @@ class Node:
         labels, model = self._context.vendor.labels, self.machine.gpu
         if model is None:
             raise ValueError(f"{self.name} has no GPU")
-        self.label({labels.partitioning_key: labels.partitioning_name(partitioning, model)})
+        asked = {labels.partitioning_key: labels.partitioning_name(partitioning, model)}
+        if labels.partitioning_taint is None:
+            return self.label(asked)
+        self.taint(**labels.partitioning_taint)
+        # The earlier outcome goes, or it would be taken for this one's.
+        self.label({**asked, labels.partitioned_key: None})
+        return self._context.follow_ups.append(self._lift_taint_once_partitioned)
 
     def hold(self, step: Step, component: str = DRIVER, fail: bool = False) -> Hold:
         """Stops or fails a step of an operand's pods; `repartition` and `boot` have no pod."""
@@ -108,9 +124,9 @@ class Node:
 
     def reboot(self) -> None:
         self._context.act(actions.Reboot(self.name))
-        before = _boot_id(self._object)
+        before = boot_id_of(self._object)
         self._context.backend.reboot(self.name)
-        self._await("it to be back", lambda node: _boot_id(node) != before and is_up(node))
+        self._await("it to be back", lambda node: boot_id_of(node) != before and is_up(node))
 
     def leave(self) -> None:
         def has_left(world: World) -> bool:
@@ -121,9 +137,12 @@ class Node:
         self._context.await_cluster(f"{self.name} to leave", has_left)
 
     def run_workload(self) -> None:
-        """A bare pod that asks for one GPU, and runs until it is evicted."""
+        """A bare pod that asks for one GPU or partition, and runs until it is evicted."""
         context, hostname = self._context, "kubernetes.io/hostname"
-        limits = {"resources": {"limits": {context.vendor.gpu_resource: "1"}}}
+        offered = dig(self._object, "status", "allocatable", default={})
+        is_gpu = context.vendor.labels.is_gpu_resource
+        names = (name for name, amount in sorted(offered.items()) if is_gpu(name) and amount != "0")
+        limits = {"resources": {"limits": {next(names, context.vendor.gpu_resource): "1"}}}
         metadata = {"generateName": "workload-", "namespace": "default", "labels": WORKLOAD_LABELS}
         spec = {
             "nodeSelector": {hostname: labels_of(self._object).get(hostname, self.name)},
@@ -139,12 +158,21 @@ class Node:
     def _object(self) -> Obj:
         return self._context.world.nodes()[self.name]
 
-    def _add_taint(self, taint: Obj) -> bool:
+    def _lift_taint_once_partitioned(self, state: State) -> bool:
+        labels, node = state.vendor.labels, state.node(self.name)
+        if node is None or labels.partitioned_key not in labels_of(node.obj):
+            return node is None
+        self._context.recorder.add("aid", text=f"lift the partitioning taint of {self.name}")
+        key = dig(labels.partitioning_taint, "key")
+        return self._set_taints(lambda taints: [each for each in taints if each["key"] != key])
+
+    def _set_taints(self, change: Callable[[list[Obj]], list[Obj]]) -> bool:
         """Taints are one list, so this gives way to anyone who wrote the node meanwhile."""
         node = self._context.run(self._context.api.request("GET", NODE.path(name=self.name)))
         seen = {"metadata": {"resourceVersion": node["metadata"]["resourceVersion"]}}
         try:
-            self._context.patch(NODE, node, seen | {"spec": {"taints": [*taints_of(node), taint]}})
+            patch = seen | {"spec": {"taints": change(taints_of(node))}}
+            self._context.patch(NODE, node, patch)
         except ApiError as error:
             if error.status != 409:
                 raise
@@ -166,7 +194,3 @@ def is_up(node: Obj) -> bool:
     """Ready, and rid of the taint that Kubernetes puts on a node until then."""
     keys = {taint["key"] for taint in taints_of(node)}
     return is_ready(node) and "node.kubernetes.io/not-ready" not in keys
-
-
-def _boot_id(node: Obj) -> object:
-    return dig(node, "status", "nodeInfo", "bootID")

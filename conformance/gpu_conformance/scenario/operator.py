@@ -6,6 +6,7 @@ from typing import Any
 from gpu_conformance.checks import claims
 from gpu_conformance.errors import Blocked
 from gpu_conformance.fleet.model import Role
+from gpu_conformance.fleet.promises import Promise
 from gpu_conformance.history import actions, notes
 from gpu_conformance.kube.api import MERGE
 from gpu_conformance.kube.guard import Unavailable
@@ -22,6 +23,10 @@ class Operator(OperatorProcess):
         super().__init__(release.context)
         self._release = release
         self.old_version, self.new_version = self._file.driver_versions
+
+    def promises(self, promise: Promise) -> bool:
+        """Whether its vendor's API does."""
+        return promise in self._context.vendor.promises
 
     def install(self, **settings: Any) -> None:
         """Installs the chart with the user's values, and these `Settings` on top of them."""

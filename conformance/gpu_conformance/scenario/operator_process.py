@@ -63,7 +63,11 @@ class OperatorProcess:
 
     def _await(self, are_right: Callable[[list[Obj]], bool]) -> None:
         def obstacle(state: State) -> str | None:
-            is_running = state.in_force() and are_right(self._pods(state.world))
+            # Where there is no one policy, driver resources are all, and the scenario makes them.
+            has_none = (
+                self._context.settings.driver_pools and "one-policy" not in state.vendor.promises
+            )
+            is_running = (has_none or state.in_force()) and are_right(self._pods(state.world))
             return None if is_running else "the operator has no ready pod, or no policy"
 
         self._context.require(obstacle, "startup")

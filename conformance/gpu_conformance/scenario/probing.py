@@ -27,7 +27,7 @@ class Probed:
 
 
 def probe(context: ScenarioContext, now: float) -> Probed:
-    backend, vendor, state = context.backend, context.vendor.labels, context.state()
+    backend, vendor, state = context.backend, context.vendor.probing, context.state()
     nodes, spared = _choose(context, state, now)
     if spared:
         note_facts(context, {"not probed": "; ".join(f"{n}: {why}" for n, why in spared.items())})
@@ -43,7 +43,7 @@ def probe(context: ScenarioContext, now: float) -> Probed:
             backend.idle_image,
             vendor.probe_env(sees_all=not asks_for),
             asks_for=asks_for,
-            privileged=not asks_for and vendor.is_partitioned(nodes[node]),
+            privileged=not asks_for and context.vendor.labels.is_partitioned(nodes[node]),
             runtime_class=vendor.runtime_class if has_class else None,
         )
 

@@ -96,7 +96,9 @@ class Release:
         context = self.context
         context.act(actions.Uninstall())
         context.monitor.enter("leaving")
-        context.recorder.dispense_with(context.vendor.kinds.values())
+        context.recorder.dispense_with(
+            [*context.vendor.kinds.values(), *context.vendor.record_kinds]
+        )
         context.needs_new_cluster, was_needed = True, context.needs_new_cluster
         error = ""
         try:

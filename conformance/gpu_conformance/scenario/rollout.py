@@ -30,8 +30,8 @@ class Rollout:
         workloads: bool,
     ) -> None:
         self._context = context
-        self._holds = [node.hold(step) for node in nodes for step in steps]
-        self._driver_holds = list(self._holds)
+        self._driver_holds = {node.hold(step): node.name for node in nodes for step in steps}
+        self._holds = list(self._driver_holds)
         for node in nodes if workloads else ():
             node.run_workload()
             what = f"the end of the GPU workload on {node.name}"
@@ -39,7 +39,7 @@ class Rollout:
 
     def __iter__(self) -> Iterator[Hold]:
         """If the operator stalls, all holds are released. Later claims then find it unfinished."""
-        while any(hold in self._holds for hold in self._driver_holds):
+        while any(map(self._lies_ahead, self._holds)):
             # The long deadline, because the operator may have been restarted.
             if stall := self._context.await_operator(self._obstacle, "startup"):
                 self._context.observe(f"give up on the remaining holds: {stall}")
@@ -65,6 +65,12 @@ class Rollout:
     def pass_all(self) -> None:
         for _ in self:
             pass
+
+    def _lies_ahead(self, hold: Hold) -> bool:
+        if hold not in self._driver_holds:
+            return False
+        node = self._context.state().node(self._driver_holds[hold])
+        return not (node and node.is_put_off)
 
     def _reached(self) -> Hold:
         world = self._context.world

@@ -1,9 +1,9 @@
 """Waking an operator whose upgrade controller does not watch pods, by a throwaway node."""
 
 from gpu_conformance.checks.claim import State
+from gpu_conformance.fleet.model import DRIVER
 from gpu_conformance.kube.api import Api
 from gpu_conformance.kube.kinds import NODE
-from gpu_conformance.kube.objects import dig
 
 INTERVAL_SECONDS = 1.0
 
@@ -15,12 +15,15 @@ def is_safe_and_needed(state: State) -> bool:
     then may leave that node out of its count, and we would have caused the fault that we report.
     """
     nodes = state.gpu_nodes
+    has_pods = {
+        name for w in state.wanted if w.component == DRIVER and w.has_pods for name in w.nodes
+    }
     # A pod may wait unbound beside the one that it is to succeed.
     return any(node.upgrade for node in nodes) and all(
-        any(dig(each.evidence, "spec", "nodeName") for each in node.drivers)
+        not all(each.is_unbound for each in node.drivers)
         and all(each.stage != "ending" for each in node.drivers)
         for node in nodes
-        if node.drivers or state.wanted_on(node.name)
+        if node.name in has_pods or any(each.config is None for each in node.drivers)
     )
 
 

@@ -2,21 +2,27 @@
 
 import time
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from gpu_conformance.checks.plan import PlannedScenario
 from gpu_conformance.cluster import meter
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.errors import Blocked, HarnessError, InputError
+from gpu_conformance.fleet.promises import PROMISES, lack_of
 from gpu_conformance.history.entries import Header, History
 from gpu_conformance.history.recorder import Recorder
-from gpu_conformance.kube.objects import Obj
+from gpu_conformance.kube.discovery import discover
+from gpu_conformance.kube.kinds import CRD
+from gpu_conformance.kube.objects import Obj, name_of, namespace_of
 from gpu_conformance.redaction.digests import Digests
 from gpu_conformance.redaction.evidence import redacted_log
 from gpu_conformance.scenario import chart, crd_upgrade, found_operator, invariants
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.timeouts import Timeouts
+from gpu_conformance.target import routes
 from gpu_conformance.target.prepared import Target
+from gpu_conformance.tools.commands import CommandFailed
 
 
 class WorkerCluster:
@@ -39,9 +45,15 @@ class WorkerCluster:
         self._last: ScenarioContext | None = None
         self._breakdown: str | None = None
         self._meter: meter.Meter | None = None
+        # Someone else's cluster runs every container, and has what the chart takes for granted.
+        self._is_own = backend.own_nodes is None
+        if self._is_own:
+            target.leave_out_unserved_webhooks()
 
     def lacks(self, needs: set[str]) -> str | None:
         if missing := sorted(needs - self.backend.capabilities - self.target.offers()):
+            if unpromised := [each for each in missing if each in PROMISES]:
+                return lack_of(unpromised[0])
             options = self.backend.options
             if options.keys() >= set(missing):
                 advice = " and ".join(options[each] for each in missing)
@@ -67,7 +79,7 @@ class WorkerCluster:
             if self._started:
                 backend.reset()
             else:
-                backend.start(crds, [self.target.file.namespace, chart.NAMESPACE])
+                self._start(crds)
                 self._started, self._crds = True, crds
         except (HarnessError, InputError) as error:
             if isinstance(error, InputError) and crds != self.target.crds():
@@ -80,13 +92,17 @@ class WorkerCluster:
             self._breakdown = f"the cluster could not be set up: {error}"
             raise HarnessError(self._breakdown) from error
         has_pools = "driver-pools" in self.target.offers()
-        kinds = [k for role, k in vendor.kinds.items() if has_pools or role == "main"]
-        kinds += vendor.record_kinds
+        kinds = list({k: None for role, k in vendor.kinds.items() if has_pools or role == "main"})
+        if vendor.record_kinds:
+            served = backend.client.run(discover(backend.client.api))
+            kinds += [kind for kind in vendor.record_kinds if kind in served]
         if older:
             recorder.dispense_with(crd_upgrade.undefined(kinds, crds))
         recorder.follow(backend.client, kinds, backend.audit_log, backend.scope)
         self._last = ScenarioContext(backend, self.target, recorder, self._timeouts)
         facts = {"backend": backend.name, "kubernetes": self._last.kubernetes, **backend.facts()}
+        if self._is_own and (left_out := self.target.helm.left_out):
+            facts["webhooks left out, as no real program serves them"] = ", ".join(left_out)
         recorder.note("cluster", facts)
         self._last.crds = crds
         if backend.has_operator:
@@ -94,6 +110,21 @@ class WorkerCluster:
         if self._meter:
             self._last.after_beat = self._meter.sample_if_due
         return self._last
+
+    def _start(self, crds: list[Obj]) -> None:
+        backend, namespace = self.backend, self.target.file.namespace
+        first = self.target.prerequisites if self._is_own else []
+        further = [
+            o for o in first if o["kind"] == CRD.name and name_of(o) not in map(name_of, crds)
+        ]
+        backend.start([*further, *crds], [namespace, chart.NAMESPACE])
+        if others := [obj for obj in first if obj["kind"] != CRD.name]:
+            try:
+                for where, objects in groupby(others, lambda o: namespace_of(o) or namespace):
+                    routes.apply(self.target.helm, backend.kubeconfig, [*objects], f"-n={where}")
+            except CommandFailed as failure:
+                raise InputError(f"cannot apply the target's `install_first`: {failure}") from None
+            backend.client.run(backend.baseline.take())
 
     def note_usage(self, recorder: Recorder) -> None:
         if self._meter:

@@ -51,7 +51,10 @@ class Machine:
         version: str,
         network: Network,
         events: EventWriter,
+        peer: Callable[[str], "Machine | None"],
     ) -> None:
+        # Finds another machine by name, for the model of a controller that acts on all.
+        self.peer = peer
         self.api = api
         self.state = state
         self.name = state.name

@@ -81,6 +81,8 @@ class PodWorker:
             self._status.refusal = {"reason": f"OutOf{resource}", "message": f"No free {resource}"}
             self._status.phase = "Failed"
             self._events.warn(**self._status.refusal)
+        elif self._pod["spec"]["restartPolicy"] == "Never" and self._status.lose_to_reboot():
+            self._status.phase = "Failed"
         else:
             self._status.phase = "Succeeded" if await self._run_containers() else "Failed"
         self._stale.set()

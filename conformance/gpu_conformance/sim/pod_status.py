@@ -46,6 +46,12 @@ class ContainerStatus:
             self._last_state = self.state
         self.state = {"waiting": {"reason": reason, "message": message}}
 
+    def stay_ended(self) -> bool:
+        """Takes back the wait for a restart. Returns whether it had run at all."""
+        if has_run := bool(self._last_state):
+            self.state, self._last_state = self._last_state, {}
+        return has_run
+
     def start(self) -> None:
         self._restarts += bool(self._last_state)
         self.state = {"running": {"startedAt": timestamp()}}
@@ -107,6 +113,11 @@ class PodStatus:
             for each in earlier.get("conditions") or ()
         }
         self._was_scheduled = condition(pod, "PodScheduled") == "True"
+
+    def lose_to_reboot(self) -> bool:
+        """For a pod that is never restarted. Returns whether a container ran before the reboot."""
+        ended = [container.stay_ended() for container in self.mains]
+        return any(ended)
 
     def kill(self) -> None:
         if self.phase in ("Pending", "Running"):

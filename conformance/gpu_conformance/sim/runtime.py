@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 
 from gpu_conformance.errors import HarnessError
@@ -67,6 +68,7 @@ class Runtime:
             # A model stands for software whose own rights are not under test.
             api = self._api if rule.mode == "model" else self._acting_as(pod)
             container = _container(machine, pod, inputs.env[spec["name"]], api, ready)
+            container = replace(container, argv=[*spec.get("command", ()), *spec.get("args", ())])
             await (
                 entry_point(container, machine) if rule.mode == "model" else entry_point(container)
             )

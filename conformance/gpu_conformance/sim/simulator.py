@@ -86,7 +86,13 @@ class Simulator:
         else:
             version = self._config.kubelet_version
             machine = Machine(
-                self._api, state, self._holds.values, version, self._network, self._events
+                self._api,
+                state,
+                self._holds.values,
+                version,
+                self._network,
+                self._events,
+                self._peer,
             )
             if (real := self._config.real) and state.name in real.workers:
                 self._kubelets[state.name] = RealNode(machine, real, self._named_images)
@@ -95,6 +101,9 @@ class Simulator:
                     machine, self._runtime, self._config.lease_seconds
                 )
             self._spawn(self._kubelets[state.name].run())
+
+    def _peer(self, name: str) -> Machine | None:
+        return self._kubelets[name].machine if name in self._kubelets else None
 
     def _on_node(self, node: Obj, gone: bool) -> None:
         if not gone and (kubelet := self._kubelets.get(name_of(node))):

@@ -34,6 +34,8 @@ class OperatorProcess(FileModel):
     container: str | None = None
     python: str | None = Field(None, pattern=_ENTRY_POINT)
     command: list[str] = Field(default_factory=list)
+    # For an image that names none, as a folder cannot.
+    entrypoint: list[str] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _runs_one_way(self) -> "OperatorProcess":
@@ -95,6 +97,7 @@ class TargetFile(FileModel):
     release: str = Field("gpu-operator", pattern=_DNS_LABEL)
     values: dict[str, Any] = Field(default_factory=dict)
     optional_values: dict[str, Any] = Field(default_factory=dict)
+    install_first: list[str] = Field(default_factory=list)
     features: list[Feature] = Field(default_factory=list)
     driver_versions: list[str] = Field(min_length=2, max_length=2)
     timing: Timing

@@ -3,6 +3,7 @@
 import base64
 import json
 import shutil
+import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,26 +11,12 @@ from pathlib import Path
 
 import yaml
 
+from gpu_conformance.kube.manifests import ManifestLoader, parse_manifest
 from gpu_conformance.kube.objects import Obj
+from gpu_conformance.target import webhooks
 from gpu_conformance.target.values import Values
 from gpu_conformance.tools import DEFAULT_KUBERNETES_VERSION, program
 from gpu_conformance.tools.commands import CommandFailed, local_env, run
-
-
-class _ManifestLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Dates and a bare `=` are text to Kubernetes."""
-
-
-for _tag in ("timestamp", "value"):
-    _ManifestLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _ManifestLoader.construct_scalar)
-
-
-def parse_manifest(text: str) -> list[Obj]:
-    objects: list[Obj] = []
-    for document in filter(None, yaml.load_all(text, _ManifestLoader)):
-        is_list = str(document.get("kind")).endswith("List") and "items" in document
-        objects += document["items"] or () if is_list else [document]
-    return objects
 
 
 @dataclass(frozen=True)
@@ -40,6 +27,8 @@ class Helm:
     release: str
     scratch: Path
     values: Values = field(default=Values(), repr=False)
+    # Webhooks that are rendered, and never installed.
+    left_out: Sequence[str] = ()
 
     def overlaid(self, layer: Obj) -> "Helm":
         return replace(self, values=self.values.overlaid(layer))
@@ -70,7 +59,7 @@ class Helm:
     def defaults(self) -> Obj:
         """The chart's own `values.yaml`."""
         file = self.chart / "values.yaml"
-        return dict((file.exists() and yaml.load(file.read_bytes(), _ManifestLoader)) or {})
+        return dict((file.exists() and yaml.load(file.read_bytes(), ManifestLoader)) or {})
 
     def merged_values(self) -> Obj:
         """What helm makes of `values`, as plain data. A chart with no defaults prints them."""
@@ -102,6 +91,10 @@ class Helm:
     ) -> str:
         values = self.values.overlaid(on_top)
         argv = [program("helm"), verb, self.release, self.chart, "--namespace", namespace, *flags]
+        if self.left_out and verb != "template":
+            argv.append(f"--post-renderer={sys.executable}")
+            words = ("-m", webhooks.__name__, *self.left_out)
+            argv += [f"--post-renderer-args={word}" for word in words]
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             copies = values.write_files(Path(folder))
             # Helm reads this option as a line of CSV, and a path may have a comma.

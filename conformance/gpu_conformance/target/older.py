@@ -1,5 +1,6 @@
 """The release from which the operator is upgraded to the one under test."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from gpu_conformance.errors import InputError
 from gpu_conformance.kube.objects import Obj
 from gpu_conformance.sim.config import Programs
 from gpu_conformance.sim.sandbox import check_sandbox
-from gpu_conformance.target import programs
+from gpu_conformance.target import programs, webhooks
 from gpu_conformance.target.charts import Chart
 from gpu_conformance.target.crds import ChartCrds
 from gpu_conformance.target.file import TargetFile
@@ -51,6 +52,9 @@ class OlderRelease:
         """Helm makes those that are hooks itself, at the step that each one names."""
         return ChartCrds.of(self.helm, self._target, self._rendered).without_hooks()
 
+    def leave_out_unserved_webhooks(self) -> None:
+        self.helm = replace(self.helm, left_out=webhooks.unserved(self._rendered, self.image_name))
+
     def add_to(self, found: Programs, target: TargetFile, folder: Path) -> None:
         """Pulls its image if that is needed."""
         operator = target.operator
@@ -60,4 +64,4 @@ class OlderRelease:
         if in_image:
             check_sandbox()
             self.image = self.image or resolve_image(self._image_reference or self.image_name)
-            found.older_image = programs.image_root(self.image, ())
+            found.older_image = programs.image_root(self.image, operator, ())

@@ -9,9 +9,10 @@ from functools import cache
 from pathlib import Path
 
 from gpu_conformance.errors import InputError
+from gpu_conformance.kube.manifests import parse_manifest
 from gpu_conformance.kube.objects import Obj, dig, merged
 from gpu_conformance.kube.schemas import FieldPath, leaves, nested
-from gpu_conformance.target.helm import Helm, parse_manifest
+from gpu_conformance.target.helm import Helm
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.target.values import Values
 from gpu_conformance.tools.commands import CommandFailed

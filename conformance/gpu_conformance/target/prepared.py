@@ -13,7 +13,7 @@ from gpu_conformance.kube.objects import Obj, name_of
 from gpu_conformance.kube.schemas import spec_schema
 from gpu_conformance.sim.config import Programs
 from gpu_conformance.sim.sandbox import check_sandbox
-from gpu_conformance.target import programs
+from gpu_conformance.target import programs, webhooks
 from gpu_conformance.target.charts import resolve_chart
 from gpu_conformance.target.crds import ChartCrds
 from gpu_conformance.target.defects import choose_defects
@@ -21,6 +21,7 @@ from gpu_conformance.target.file import load_target
 from gpu_conformance.target.helm import Helm
 from gpu_conformance.target.images import Image, resolve_image
 from gpu_conformance.target.older import OlderRelease
+from gpu_conformance.target.prerequisites import read_objects
 from gpu_conformance.target.rendering import operator_image_name, render
 from gpu_conformance.target.values import Values, ValuesFile
 from gpu_conformance.tools.commands import CommandFailed
@@ -54,6 +55,8 @@ class Target:
         files = [ValuesFile(str(path), read_values(path)) for path in options.values]
         given = Values((ValuesFile.of(self.file.values), *files), tuple(options.settings))
         self.image: Image | None = None
+        paths = (self.folder / each for each in self.file.install_first)
+        self.prerequisites = [obj for path in paths for obj in read_objects(path)]
 
         self.chart = resolve_chart(
             self._chart_reference(), options.chart_version, scratch / "chart"
@@ -86,11 +89,16 @@ class Target:
         return next((spec_schema(crd, kind) for crd in crds), {})
 
     def offers(self) -> frozenset[str]:
-        """The features that it declares, and the operands that its values leave enabled."""
+        """Its features, its API's promises, and the operands that its values leave enabled."""
         config = self.config_in(self.rendered)
-        return frozenset(
-            {*self.file.features, *(config.operands if config else self.vendor.operands)}
-        )
+        operands = config.operands if config else self.vendor.operands
+        return frozenset({*self.file.features, *self.vendor.promises, *operands})
+
+    def leave_out_unserved_webhooks(self) -> None:
+        """For a cluster on which only the operator's own image really runs."""
+        self.helm = replace(self.helm, left_out=webhooks.unserved(self.rendered, self.image_name))
+        if self.older:
+            self.older.leave_out_unserved_webhooks()
 
     def config_in(self, manifest: list[Obj]) -> Config | None:
         """The main config of a rendered chart."""
@@ -114,7 +122,8 @@ class Target:
         if self.runs_in_image():
             check_sandbox()
             self.image = self.image or resolve_image(self.options.operator_image or self.image_name)
-            found.image = programs.image_root(self.image, self.options.operator_mounts)
+            mounts = self.options.operator_mounts
+            found.image = programs.image_root(self.image, self.file.operator, mounts)
         if self.older:
             self.older.add_to(found, self.file, self.folder)
         return found

@@ -26,11 +26,11 @@ def operator_rule(target: TargetFile, folder: Path, operator_image: str, in_imag
     return own
 
 
-def image_root(image: Image, arguments: Sequence[str]) -> ImageRoot:
+def image_root(image: Image, operator: OperatorProcess, arguments: Sequence[str]) -> ImageRoot:
     return ImageRoot(
         rootfs=image.rootfs,
         env=image.env,
-        entrypoint=list(image.entrypoint),
+        entrypoint=list(image.entrypoint or operator.entrypoint),
         cmd=list(image.cmd),
         workdir=image.workdir or "/",
         mounts=mounts(arguments),

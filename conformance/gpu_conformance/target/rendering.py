@@ -2,9 +2,10 @@
 
 from gpu_conformance.errors import InputError
 from gpu_conformance.kube.kinds import DEPLOYMENT
+from gpu_conformance.kube.manifests import parse_manifest
 from gpu_conformance.kube.objects import Obj, name_of
 from gpu_conformance.target.file import TargetFile
-from gpu_conformance.target.helm import Helm, parse_manifest
+from gpu_conformance.target.helm import Helm
 from gpu_conformance.tools import DEFAULT_KUBERNETES_VERSION
 
 

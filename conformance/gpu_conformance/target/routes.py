@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Literal
 
 from gpu_conformance.kube.kinds import CRD
+from gpu_conformance.kube.manifests import parse_manifest
 from gpu_conformance.kube.objects import Obj
-from gpu_conformance.target.helm import Helm, parse_manifest
+from gpu_conformance.target import webhooks
+from gpu_conformance.target.helm import Helm
 from gpu_conformance.tools import program
 from gpu_conformance.tools.commands import run
 
@@ -76,14 +78,14 @@ def _helm_with(flags: list[str], folder: Path) -> Path:
     return script
 
 
-def apply(helm: Helm, kubeconfig: Path, objects: list[Obj]) -> None:
+def apply(helm: Helm, kubeconfig: Path, objects: list[Obj], *options: str) -> None:
     crds = [obj for obj in objects if obj["kind"] == CRD.name]
-    rest = [obj for obj in objects if obj["kind"] != CRD.name]
+    rest = [obj for obj in webhooks.without(objects, helm.left_out) if obj["kind"] != CRD.name]
     # Large CRDs do not fit the annotation that a client-side apply leaves.
     for batch, flags in ((crds, ["--server-side", "--force-conflicts"]), (rest, [])):
         if batch:
             run(
-                [program("kubectl"), "apply", "--filename=-", *flags],
+                [program("kubectl"), "apply", "--filename=-", *flags, *options],
                 env=helm.env(kubeconfig),
                 # Not a List: kubectl would validate that itself, without the schema's defaults.
                 input="\n".join(map(json.dumps, batch)),

@@ -62,7 +62,7 @@ def test_a_disruptive_run_keeps_to_its_nodes_and_leaves_all_as_it_was(theirs):
     )
 
     assert ran.status == 0, ran.output
-    assert "repartition a100-1, h100-1, nvl-1" in ran.output.partition("= verdicts =")[0]
+    assert "repartition a100-1, h100-1, other-1" in ran.output.partition("= verdicts =")[0]
     scheduling = {f"SCHED-00{number}" for number in (1, 4, 5, 6, 8)}
     assert ran.having("pass") == scheduling | {"MIG-001", "MIG-002", "MIG-007", "MIG-009"}
     assert theirs.node("a100-1")["status"]["nodeInfo"]["bootID"] != boot

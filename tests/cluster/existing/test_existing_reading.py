@@ -48,7 +48,7 @@ def test_a_default_run_writes_nothing_even_as_an_administrator(healthy):
     assert "nvidia-dcgm-exporter" in evidence
     assert PASSWORD not in evidence
     assert "tenants-pod" not in evidence
-    assert "fake: a100-1, h100-1, nvl-1" in (ran.folder / "report.html").read_text()
+    assert "fake: a100-1, h100-1, other-1" in (ran.folder / "report.html").read_text()
 
 
 def test_another_teams_free_text_in_the_operators_namespace_is_stored_as_digests(healthy):
@@ -107,7 +107,7 @@ def test_what_cannot_be_done_is_an_error_before_any_write(healthy, arguments, ca
 
 
 def test_watch_passes_a_sound_upgrade_and_repartition(healthy):
-    healthy.patch(NODE, "nvl-1", {"spec": {"unschedulable": True}})
+    healthy.patch(NODE, "other-1", {"spec": {"unschedulable": True}})
     healthy.configure(driver={"upgradePolicy": {"maxUnavailable": 2}})
     operands = len(healthy.all(POD, "gpu-operator"))
     with healthy.running("watch") as (process, ended):
@@ -122,7 +122,7 @@ def test_watch_passes_a_sound_upgrade_and_repartition(healthy):
         healthy.until(healthy.is_ready)
         process.terminate()
         ran = ended()
-    healthy.patch(NODE, "nvl-1", {"spec": {"unschedulable": None}})
+    healthy.patch(NODE, "other-1", {"spec": {"unschedulable": None}})
 
     assert ran.status == 0, ran.output
     assert ran.having("skip") == {"UPG-002", "UPG-005", "MIG-008", *INVARIANTS_PASS}

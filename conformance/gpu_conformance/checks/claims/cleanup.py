@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, State, checker
-from gpu_conformance.checks.claims.placement import misplacements
+from gpu_conformance.checks.claims.placement import loaded_for, misplacements
 from gpu_conformance.checks.describe import daemon_set_counts
 from gpu_conformance.fleet.model import DRIVER
 from gpu_conformance.kube.kinds import DAEMON_SET
@@ -22,6 +22,8 @@ def pools_match_selector(state: State, driver: str) -> Iterator[Problem]:
         ever = (*state.before.all(DAEMON_SET), *state.world.all(DAEMON_SET))
         owned = {uid_of(each) for each in ever if controller_of(each).get("uid") == config.uid}
         yield from _leftovers(state, owned - _needed(state), driver)
+        for node in () if state.in_force(driver) else loaded_for(state, driver):
+            yield Problem(f"{node.name} keeps the driver of {driver}, which is gone", [node.obj])
         for wanted in (each for each in state.wanted if each.owner == config.uid):
             if len(serving := state.serving(wanted)) > 1:
                 yield Problem(f"{wanted} has {len(serving)} DaemonSets", serving)
@@ -39,15 +41,18 @@ def operand_is_gone(state: State, component: str) -> Iterator[Problem]:
 def no_daemon_set_is_left(state: State, cause: Cause) -> Iterator[Problem]:
     """No DaemonSet is left for this cause. With no history, only its owner shows whose it is."""
     policies = state.examine(state.in_force(), "a policy")
-    drivers = {each.uid: name_of(each.obj) for each in state.configs if each.role == "driver"}
+    drivers = {each.uid: name_of(each.obj) for each in state.driver_configs}
     if cause == "disabled":
-        off = sorted(state.vendor.operands.keys() - {o for c in policies for o in c.operands})
+        off = {(c.uid, o) for c in policies for o in state.vendor.operands if o not in c.operands}
         suspects = [
-            d for o in state.examine(off, "a disabled operand") for d in state.daemon_sets(o)
+            each
+            for uid, operand in sorted(state.examine(off, "a disabled operand"))
+            for each in state.daemon_sets(operand)
+            if controller_of(each).get("uid") in (uid, None)
         ]
     elif any("driver-pools" in each.features for each in policies):
         state.examine(drivers if cause == "deselected" else policies, "a driver resource")
-        suspects = [d for d in state.daemon_sets(DRIVER) if uid_of(d) not in _needed(state)]
+        suspects = _unneeded(state)
     else:
         raise NoSubject("needs driver-pools, which this policy does not use")
     # One that is being deleted is only waiting for its pods.
@@ -107,6 +112,15 @@ def _is_of_a_deleted_driver(state: State, owner: Obj) -> bool:
     return is_drivers and all(config.uid != owner["uid"] for config in state.configs)
 
 
+def _unneeded(state: State) -> list[Obj]:
+    """Where a driver resource brings all operands, they are of no use once it selects no node."""
+    if state.vendor.kind("driver") != state.vendor.kind():
+        return [each for each in state.daemon_sets(DRIVER) if uid_of(each) not in _needed(state)]
+    in_use = {wanted.owner for wanted in state.wanted if wanted.nodes}
+    running = (each for each in state.managed if state.pods_of([each]))
+    return [each for each in running if controller_of(each)["uid"] not in in_use]
+
+
 def _needed(state: State) -> set[str]:
     return {uid_of(each) for wanted in state.wanted for each in state.serving(wanted)}
 
@@ -119,7 +133,7 @@ def _leftovers(state: State, uids: set[str], driver: str | None = None) -> Itera
         facts = f"{daemon_set_counts(each)}; {f'pods on {nodes}' if nodes else 'no pods'}"
         why = f"{driver} is gone" if driver else f"{state.operand(each)} is disabled"
         if driver and state.in_force(driver):
-            why = f"{driver} selects no {state.vendor.pool_of(each)} node"
+            why = f"{driver} selects no {state.vendor.pool_of(each) or 'such'} node"
         yield Problem(f"DaemonSet {name_of(each)} is still there ({facts}), although {why}", [each])
     if gone := uids - set(map(uid_of, present)):
         yield from _stray_pods(state, gone)

@@ -8,7 +8,14 @@ from gpu_conformance.checks.claim import NotArisen, Problem, Span, State, checke
 from gpu_conformance.checks.clock import SLOWEST_ROUND
 from gpu_conformance.history import notes
 from gpu_conformance.kube.kinds import NODE, POD
-from gpu_conformance.kube.objects import dig, is_pod_of, name_of, node_of, restarts_of, uid_of
+from gpu_conformance.kube.objects import (
+    boot_id_of,
+    is_pod_of,
+    name_of,
+    node_of,
+    restarts_of,
+    uid_of,
+)
 
 # A starved operator loses its leader election within this time, and rightly exits.
 _LEASE_SECONDS = 20
@@ -51,6 +58,6 @@ def every_spec_is_answered(state: State) -> Iterator[Problem]:
 def _reboots(span: Span) -> Counter[str]:
     """By node, over the whole span: a pod's restart may be reported before the new boot id."""
     nodes = (*span.before.all(NODE), *filter(None, (e.object_of(NODE.name) for e in span.entries)))
-    boots = {(name_of(node), dig(node, "status", "nodeInfo", "bootID")) for node in nodes}
+    boots = {(name_of(node), boot_id_of(node)) for node in nodes}
     names = [name for name, boot in boots if boot]
     return Counter(names) - Counter(set(names))

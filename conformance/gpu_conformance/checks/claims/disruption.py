@@ -53,14 +53,15 @@ def old_driver_kept(state: State, on_all_but: int) -> Iterator[Problem]:
 
 @checker("driver_images_kept")
 def driver_images_kept(state: State) -> Iterator[Problem]:
-    """Each node that had a driver's DaemonSet still has one, with the same image."""
+    """Each node's driver, or the DaemonSet that it had for that, keeps its image."""
     for node in _had_drivers(state):
         had, selecting = node.drivers[0].image, state.selecting(DRIVER, state.nodes[node.name].obj)
         if not selecting and state.at_start.selecting(DRIVER, node.obj):
             yield Problem(f"no DaemonSet gives {node.name} a driver any more")
-        for each in selecting:
-            if (now := objects.image_of(each)) != had:
-                yield Problem(f"the driver of {node.name} has gone from {had} to {now}", [each])
+        coming = [(objects.image_of(each), each) for each in selecting]
+        for now, obj in coming or [(d.image, d.evidence) for d in state.nodes[node.name].drivers]:
+            if now != had:
+                yield Problem(f"the driver of {node.name} has gone from {had} to {now}", [obj])
 
 
 @checker("users_marks_kept")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gpu_conformance.checks.claim import Problem, State, checker
 from gpu_conformance.checks.describe import driver_summary
 from gpu_conformance.fleet.model import DRIVER
-from gpu_conformance.kube.objects import Obj, dig, image_of, pod_spec_of, restarts_of
+from gpu_conformance.kube.objects import Obj, dig, image_of, pod_spec_of
 
 
 @checker("drivers_suit_their_nodes", in_full=True)
@@ -47,14 +47,14 @@ def repositories_suit_their_nodes(state: State, config_map: str) -> Iterator[Pro
 @checker("driver_keeps_crashing")
 def driver_keeps_crashing(state: State) -> Iterator[Problem]:
     drivers = state.examine([d for node in state.gpu_nodes for d in node.drivers], "a driver")
-    if not any(restarts_of(each.evidence) >= 2 for each in drivers):
-        yield Problem(f"no driver pod has crashed twice ({driver_summary(state)})")
+    if not any(each.failures >= 2 for each in drivers):
+        yield Problem(f"no driver has failed twice ({driver_summary(state)})")
 
 
 @checker("a_driver_awaits_the_scheduler")
 def a_driver_awaits_the_scheduler(state: State) -> Iterator[Problem]:
     nodes = state.examine([node for node in state.gpu_nodes if node.drivers], "a driver")
-    if all(any(dig(d.evidence, "spec", "nodeName") for d in node.drivers) for node in nodes):
+    if not any(all(each.is_unbound for each in node.drivers) for node in nodes):
         yield Problem(f"no node's only driver pod is unbound ({driver_summary(state)})")
 
 

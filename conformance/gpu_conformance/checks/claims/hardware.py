@@ -65,7 +65,7 @@ def pod_sees_what_it_asked_for(state: State, node: str) -> Iterator[Problem]:
     if len(seen) != 1:
         yield Problem(f"{asked}, and sees {len(seen)} devices")
     # Where the GPU's own memory is hidden, the instance's name has only its slices.
-    elif (profile := state.vendor.labels.profile_of(resource)) and not (
+    elif (profile := state.vendor.probing.profile_of(resource)) and not (
         seen[0] and f"{profile}.".startswith(f"{seen[0]}.")
     ):
         yield Problem(f"{asked}, and sees {seen[0] or 'a whole GPU'}")
@@ -86,7 +86,7 @@ def _truth(state: State, node: str) -> tuple[Obj, Advertised]:
         raise NotArisen(f"{node} has left")
     if len({gpu.name for gpu in gpus}) > 1:
         raise NotArisen(f"{node} has several models of GPU, which one label cannot name")
-    return obj, state.vendor.labels.as_read(state.strategy, obj, gpus, reading)
+    return obj, state.vendor.probing.as_read(state.strategy, obj, gpus, reading)
 
 
 def _untrue(node: str, what: str, value: str | None, right: str | None, obj: Obj) -> Problem:

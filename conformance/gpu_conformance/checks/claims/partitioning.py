@@ -62,7 +62,10 @@ def advertises_its_partitioning(state: State, node: str) -> Iterator[Problem]:
     for key, value in right.labels.items():
         if (actual := labels_of(obj).get(key)) != value:
             yield Problem(f"{node}: {key} is {actual or 'absent'}, not {value or 'absent'}", [obj])
-    allocatable, prefix = dig(obj, "status", "allocatable", default={}), state.vendor.labels.prefix
+    allocatable, prefix = (
+        dig(obj, "status", "allocatable", default={}),
+        state.vendor.labels.prefixes,
+    )
     for name in sorted({*right.resources, *(n for n in allocatable if n.startswith(prefix))}):
         if (amount := allocatable.get(name, "0")) != str(wanted := right.resources.get(name, 0)):
             yield Problem(f"{node}: allocatable {name} is {amount}, not {wanted}", [obj])

@@ -35,9 +35,11 @@ def counts_are_right(state: State, now: float | None = None) -> Iterator[Problem
 
 
 @checker("operands_are_running")
-def operands_are_running(state: State) -> Iterator[Problem]:
+def operands_are_running(state: State, if_any: bool = False) -> Iterator[Problem]:
     """Each operand has a ready pod on each eligible node. Nothing is said of other nodes."""
-    if not state.examine([each for each in state.wanted if each.nodes], "a wanted operand"):
+    if if_any:
+        state.examine(state.in_force(), "a policy")
+    elif not state.examine([each for each in state.wanted if each.nodes], "a wanted operand"):
         yield Problem("no policy asks for an operand on any node")
     for wanted in state.wanted:
         if lacking := state.lacking(wanted):
@@ -114,6 +116,10 @@ def misplacements(state: State, wanted: Wanted, aside: Collection[str] = ()) -> 
     if not wanted.has_pods:
         lacking = (name for name in state.lacking(wanted) if name not in aside)
         yield from (Problem(f"{name} has no {wanted}", [state.nodes[name].obj]) for name in lacking)
+        for node in loaded_for(state, name_of(state.asking_for(wanted).obj)):
+            if (why := wanted.excluded.get(node.name)) and node.name not in aside:
+                shown = [each.evidence for each in node.drivers]
+                yield Problem(f"{node.name} has the {wanted}, although {why}", shown)
     elif not daemon_sets and eligible:
         yield Problem(
             f"{wanted} has no DaemonSet, but belongs on {', '.join(sorted(wanted.nodes))}"
@@ -133,6 +139,12 @@ def misplacements(state: State, wanted: Wanted, aside: Collection[str] = ()) -> 
             )
             shown = [*daemon_sets, *(obj for cause in causes for obj in cause.objects)]
             yield Problem("; ".join([headline, *(cause.text for cause in causes[:4])]), shown)
+
+
+def loaded_for(state: State, config: str) -> list[GpuNode]:
+    """The nodes that have a driver of this config, with no DaemonSet behind it."""
+    nodes = (node for _, node in sorted(state.nodes.items()))
+    return [node for node in nodes if any(each.config == config for each in node.drivers)]
 
 
 def _cause_on(state: State, wanted: Wanted, specs: dict[str, Obj], node: GpuNode) -> Problem | None:

@@ -8,7 +8,7 @@ from typing import Any
 from gpu_conformance.checks.claim import Problem, State, checker
 from gpu_conformance.fleet.model import DRIVER
 from gpu_conformance.fleet.setting_tables import Aspect, TracedSetting
-from gpu_conformance.kube.objects import Obj, dig, has_labels, name_of, pod_spec_of
+from gpu_conformance.kube.objects import Obj, dig, is_marked, name_of, pod_spec_of
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,11 @@ class _Place:
 
 def _holds(found: Obj | None, wanted: Obj) -> bool:
     return wanted.items() <= (found or {}).items()
+
+
+def _words(container: Obj) -> list[str]:
+    """Also those of a script that a shell is given."""
+    return " ".join([*container.get("command", ()), *container.get("args", ())]).split()
 
 
 # Each takes a DaemonSet's pod template, or one container, and the mark's value.
@@ -38,6 +43,8 @@ _IN_CONTAINER: dict[Aspect, Callable[[Obj, Any], bool]] = {
     "image": lambda container, value: container["image"].startswith(value),
     "env": lambda container, value: all(each in container.get("env", ()) for each in value),
     "args": lambda container, value: all(each in container.get("args", ()) for each in value),
+    "flag": lambda container, value: value in _words(container),
+    "own resources": lambda container, value: container.get("resources") == value,
     "probe": lambda container, value: all(_holds(container.get(k), v) for k, v in value.items()),
 }
 
@@ -70,7 +77,7 @@ def _absences(state: State, mark: TracedSetting) -> Iterator[Problem]:
             yield Problem(f"{mark.setting} does not reach {each.where}", [each.daemon_set])
     if mark.aspect == "env" and mark.image:
         for daemon_set, container in _containers(state.managed):
-            is_foreign = not has_labels(daemon_set, mark.pods) and not _runs(container, mark.image)
+            is_foreign = not is_marked(daemon_set, mark.pods) and not _runs(container, mark.image)
             if is_foreign and _IN_CONTAINER["env"](container, mark.value):
                 where = _title(daemon_set, container)
                 yield Problem(f"{mark.setting} has leaked into {where}", [daemon_set])
@@ -125,7 +132,7 @@ def _pulls(state: State, mark: TracedSetting) -> Iterator[_Place]:
 
 
 def _daemon_sets_for(state: State, mark: TracedSetting) -> list[Obj]:
-    return [each for each in state.managed if has_labels(each, mark.pods)]
+    return [each for each in state.managed if is_marked(each, mark.pods)]
 
 
 def _containers(daemon_sets: list[Obj]) -> Iterator[tuple[Obj, Obj]]:

@@ -17,9 +17,10 @@ from gpu_conformance.kube.placement import untolerated_taint
 
 @checker("says_ready")
 def says_ready(state: State, driver: str | None = None) -> Iterator[Problem]:
+    """Where a status promises nothing of the operands, it need only have its Ready condition."""
     yield from _absence(state, driver)
     for config in state.in_force(driver):
-        if not is_said_ready(config):
+        if not _says_all_is_well(config):
             yield Problem(f"{config} does not say ready", [config.obj])
 
 
@@ -130,7 +131,7 @@ def says_ready_when_all_runs(state: State, now: float) -> Iterator[Problem]:
     if excluded.down or is_misplaced or not is_whole:
         raise NoSubject("needs every operand to be running and current, and one is not")
     for config in state.in_force():
-        if not is_said_ready(config):
+        if not _says_all_is_well(config):
             yield Problem(f"{config} does not say ready, although every operand runs", [config.obj])
 
 
@@ -140,13 +141,19 @@ def is_said_ready(config: Config) -> bool:
     return config.ready
 
 
+def _says_all_is_well(config: Config) -> bool:
+    if config.ready is None and config.conditions_say_ready is not None:
+        return config.conditions_say_ready
+    return is_said_ready(config)
+
+
 def _absence(state: State, driver: str | None) -> Iterator[Problem]:
     if not state.examine(state.in_force(driver), "a status"):
         yield Problem(f"there is no driver resource {driver}" if driver else "there is no policy")
 
 
 def _denials(config: Config) -> Iterator[Problem]:
-    if is_said_ready(config):
+    if _says_all_is_well(config):
         aside = ", against its own conditions" if config.trouble else ""
         yield Problem(f"{config} says ready{aside}", [config.obj])
     elif config.conditions_say_ready:

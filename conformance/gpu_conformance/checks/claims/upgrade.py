@@ -7,7 +7,8 @@ from gpu_conformance.checks.claims.status import is_said_ready
 from gpu_conformance.checks.describe import driver_summary, status_course
 from gpu_conformance.checks.upgrades import FEWEST_NODES, most_nodes
 from gpu_conformance.fleet.model import DRIVER, GpuNode
-from gpu_conformance.kube.objects import is_cordoned, node_of
+from gpu_conformance.kube.kinds import NODE
+from gpu_conformance.kube.objects import boot_id_of, is_cordoned, name_of, node_of
 
 _MOST_NODES_SHOWN = 8
 
@@ -106,6 +107,24 @@ def emptied_first(span: Span) -> Iterator[Problem]:
                     yield Problem(f"{name} lost its driver while it {faults}", [*shown, *busy])
 
 
+@checker("each_node_reboots_once")
+def each_node_reboots_once(span: Span) -> Iterator[Problem]:
+    """Every node with a driver is rebooted, only once, and only while fenced off and empty."""
+    nodes = span.examine(span.at_start.driver_nodes, "a node that should have a driver")
+    boots = {node.name: [boot_id_of(node.obj)] for node in nodes}
+    for entry, state in span.states():
+        obj = entry.object_of(NODE.name)
+        if obj and (seen := boots.get(name_of(obj))) and boot_id_of(obj) not in seen:
+            seen.append(boot_id_of(obj))
+            busy = [each for each in state.workloads if node_of(each) == name_of(obj)]
+            if busy or not state.nodes[name_of(obj)].fenced_by:
+                how = "ran a GPU workload" if busy else "was schedulable"
+                yield Problem(f"{name_of(obj)} was rebooted while it {how}", [obj, *busy])
+    for name, seen in boots.items():
+        if len(seen) != 2:
+            yield Problem(f"{name} was rebooted {len(seen) - 1} times")
+
+
 @checker("stays_cordoned")
 def stays_cordoned(state: State, node: str) -> Iterator[Problem]:
     earlier = state.at_start.node(node)
@@ -138,7 +157,8 @@ def a_node_is_cordoned(state: State) -> Iterator[Problem]:
 
 def not_upgraded(state: State, version: str) -> set[str]:
     def if_waiting(node: GpuNode) -> str | None:
-        return node.name if not node.runs(version) and state.wanted_on(node.name) else None
+        is_done = node.runs(None if node.is_put_off else version)
+        return node.name if not is_done and state.wanted_on(node.name) else None
 
     return set(state.by_node("not upgraded", if_waiting, (version, state.wanted)))
 

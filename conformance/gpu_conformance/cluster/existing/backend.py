@@ -152,13 +152,13 @@ class Existing(base.Backend):
         self, guard: Disruptive, journal: Journal, crds: Sequence[Obj], namespaces: Sequence[str]
     ) -> None:
         run, api = self.client.run, self.client.api
-        prefix = self.survey.vendor.labels.prefix
+        prefixes = (*self.survey.vendor.labels.prefixes, NFD)
         for node in run(api.list(NODE)):
             if name_of(node) in self.survey.selected:
                 fields = {
                     k: v
                     for k, v in fields_of(node).items()
-                    if prefix in k or NFD in k or k == CORDONED
+                    if any(prefix in k for prefix in prefixes) or k == CORDONED
                 }
                 resources = list(dig(node, "status", "capacity", default={}))
                 pristine = Pristine(uid=uid_of(node), fields=fields, resources=resources)

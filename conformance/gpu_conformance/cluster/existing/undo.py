@@ -13,7 +13,6 @@ from gpu_conformance.cluster.existing.survey import list_if_served
 from gpu_conformance.cluster.existing.waiting import find, until
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.fleet.vendor import vendor_named
-from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import MERGE, Api, ApiError
 from gpu_conformance.kube.guard import Address
 from gpu_conformance.kube.objects import Obj, dig, is_deleting, name_of
@@ -122,25 +121,25 @@ class Undo:
     def _differences(self, node: Obj, pristine: Pristine) -> Fields:
         """The earlier value of each field that has changed, of those that an operator may touch."""
         had_discovery = any(key.startswith(f"labels {NFD}") for key in pristine.fields)
-        prefixes = (self._labels.prefix, *(() if had_discovery else _DISCOVERY_PREFIXES))
+        prefixes = (*self._labels.prefixes, *(() if had_discovery else _DISCOVERY_PREFIXES))
         now = fields_of(node)
         return {
             field: pristine.fields.get(field)
             for field in {*now, *pristine.fields}
-            if field == CORDONED or field.partition(" ")[2].startswith(prefixes)
+            if field == CORDONED or _key_of(field).startswith(prefixes)
             if now.get(field) != pristine.fields.get(field)
         }
 
     def _traces(self, node: Obj, pristine: Pristine) -> Fields:
-        """Those differences that our operator made: its labels, and a cordon in mid-upgrade."""
+        """Those differences that our operator made: its labels, and a fence in mid-upgrade."""
         now = fields_of(node)
 
         def is_trace(field: str, earlier: Any) -> bool:
-            if field == CORDONED:
-                upgrader = _setters(node, f"labels {self._labels.upgrade_key}")
-                was_cordoned = earlier or self._labels.was_cordoned_before_upgrade(node)
-                is_its_turn = self._vendor.node(World(), node).is_its_turn
-                return is_its_turn and not was_cordoned and _setters(node, field) <= upgrader
+            if field == CORDONED or field.startswith("taints "):
+                fence, step = self._labels.upgrade_fence(node) or (None, None)
+                if earlier or fence != ("cordon" if field == CORDONED else _key_of(field)):
+                    return False
+                return not step or _setters(node, field) <= _setters(node, f"labels {step}")
             values = [value for value in (earlier, now.get(field)) if value is not None]
             is_its_sort = all(self._is_operators(field, value) for value in values)
             return is_its_sort and not administrators_tools(_setters(node, field))
@@ -168,6 +167,10 @@ class Undo:
                 self._leftovers.tell(f"restored {Address.of(path)}: {', '.join(sorted(due))}")
                 return obj
         return None
+
+
+def _key_of(field: str) -> str:
+    return field.partition(" ")[2].partition(":")[0]
 
 
 def _setters(obj: Obj, field: str) -> set[str]:

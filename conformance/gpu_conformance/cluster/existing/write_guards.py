@@ -182,7 +182,9 @@ class Disruptive(ProbesOnly):
         edited = self._changes.edited.setdefault(address.path, Edited(uid=uid_of(obj)))
         caused = {key: [value] for key, value in changes.items()}
         vendor, labels = self._survey.vendor, self._survey.vendor.labels
-        if is_node and any(key.startswith(f"labels {labels.prefix}") for key in changes):
+        if is_node and any(
+            key.removeprefix("labels ").startswith(labels.prefixes) for key in changes
+        ):
             caused = {f"labels {key}": [None, "true"] for key in labels.opt_outs(obj)} | caused
             # An operator that we installed is removed anyway, so only a repartition is awaited.
             matters = not self._survey.installs or f"labels {labels.partitioning_key}" in changes

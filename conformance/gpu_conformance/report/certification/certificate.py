@@ -36,6 +36,8 @@ class Certificate(BaseModel):
     operands_not_judged: list[Line] = []
     # Every MUST that failed, also of a profile that was not tried.
     failed: list[Line] = []
+    # The MUSTs that have no meaning in this vendor's API, and are not demanded.
+    not_promised: list[Line] = []
     target: Line
     vendor: Vendor
     chart: Chart | None
@@ -60,6 +62,8 @@ class Certificate(BaseModel):
         yield f"operands judged: {', '.join(self.operands_judged) or 'none'}"
         if self.operands_not_judged:
             yield f"operands not judged: {', '.join(self.operands_not_judged)}"
+        if self.not_promised:
+            yield f"not demanded, as this API does not promise them: {', '.join(self.not_promised)}"
         if self.failed:
             yield f"MUST requirements that failed: {some(self.failed, 24)}"
         yield from (f"against every profile: {reason}" for reason in self.reasons)
@@ -83,12 +87,12 @@ def assess(
     """With no profile asked for, it tries core and each feature that the target declares."""
     report, run = outcome.report, outcome.report.run
     findings = findings or cross_check(outcome, release)
-    operands = Operands.of(outcome, release)
+    operands, promises = Operands.of(outcome, release), findings.promises()
     general = [*_unfit(report, release, findings.failed), *findings.inconsistencies]
     profiles: list[Profile] = []
     declared = [name for name in run.features if name in release.profiles()]
     for name in dict.fromkeys([CORE, *(asked or declared)]):
-        demands = release.demands(name, report.grade, run.features)
+        demands = release.demands(name, report.grade, [*run.features, *promises])
         # What a grade does not demand may be left out, but may not be seen to fail.
         failed = [id_ for id_ in findings.failed if release.profile_of(id_) == name]
         reasons = _reasons(report, {id_: [] for id_ in failed} | demands, failed)
@@ -109,6 +113,9 @@ def assess(
         operands_judged=operands.judged(),
         operands_not_judged=[name for name in operands.known if name not in operands.placed],
         failed=findings.failed,
+        not_promised=[
+            i for i, r in release.requirements.items() if r.promise not in (None, *promises)
+        ],
         reasons=general,
         profiles=profiles,
         **{name: getattr(run, name) for name in Certificate.model_fields if hasattr(run, name)},

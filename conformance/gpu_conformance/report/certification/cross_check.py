@@ -15,6 +15,8 @@ from gpu_conformance.checks.catalogue import catalogue
 from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.checks.verdicts import judge_scenario
 from gpu_conformance.errors import InputError
+from gpu_conformance.fleet.promises import PROMISES
+from gpu_conformance.fleet.vendor import vendors
 from gpu_conformance.history import actions, notes
 from gpu_conformance.history.entries import Expectation, History
 from gpu_conformance.history.files import read_history
@@ -35,6 +37,13 @@ class Findings:
     failed: list[str] = field(default_factory=list)
     # Files in the evidence that belong to no scenario, and are no history.
     other_files: list[str] = field(default_factory=list)
+    # Those that the histories name.
+    dialects: set[str] = field(default_factory=set)
+
+    def promises(self) -> list[str]:
+        """Of the vendor's API. All of them, unless the evidence shows which vendor it is."""
+        vendor = vendors().get(min(self.dialects)) if len(self.dialects) == 1 else None
+        return [*(vendor.promises if vendor else PROMISES)]
 
 
 def cross_check(outcome: Outcome, release: Release) -> Findings:
@@ -65,11 +74,14 @@ class _CrossCheck:
         found.inconsistencies += self._mistakes_in_plan()
         for path in sorted(filter(Path.is_file, evidence.iterdir())):
             if (history := _history_in(path)) is not None:
+                found.dialects.add(history.header.dialect)
                 found.inconsistencies += self._mistakes_in(history, selected.get(path))
             elif path in selected:
                 found.inconsistencies.append(f"the history of {selected[path].name} is damaged")
             elif path not in expected:
                 found.other_files.append(path.name)
+        if len(found.dialects) > 1:
+            found.inconsistencies.append(f"it mixes the dialects {some(sorted(found.dialects))}")
         found.failed = [
             id_
             for id_ in dict.fromkeys(self._failed)

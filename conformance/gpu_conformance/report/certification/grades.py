@@ -5,6 +5,7 @@ from typing import get_args
 
 from gpu_conformance.checks.catalogue import Requirement
 from gpu_conformance.cluster.kind.backend import Kind
+from gpu_conformance.fleet.promises import PROMISES
 from gpu_conformance.fleet.vendor import vendors
 from gpu_conformance.node.probe import PROBES
 from gpu_conformance.report.certification.release import CORE
@@ -27,7 +28,7 @@ def able_to_play(needs: set[str], only_looks: bool, only_on_existing: bool) -> l
     operands = {name for vendor in vendors().values() for name in vendor.operands}
     able: dict[Grade, bool] = {
         "simulated": on_fakes,
-        "kind": on_fakes and needs <= {*Kind.capabilities, *operands, *FEATURES},
+        "kind": on_fakes and needs <= {*Kind.capabilities, *operands, *FEATURES, *PROMISES},
         "real": only_looks,
     }
     return [grade for grade in able if able[grade]]

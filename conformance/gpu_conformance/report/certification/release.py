@@ -5,6 +5,7 @@ released version's file never changes. `python -m gpu_conformance.cli.regenerate
 """
 
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
@@ -33,6 +34,8 @@ _BY_NODE: dict[str, _Per] = {
 class KnownRequirement(BaseModel):
     profile: str
     grades: list[Grade]
+    # It is demanded only of a vendor whose API promises this.
+    promise: str | None = None
 
 
 class KnownInvariant(BaseModel):
@@ -56,6 +59,8 @@ class KnownScenario(BaseModel):
     requirements: list[str]
     # It is played only for a target that declares them all.
     features: list[str]
+    # And only for a vendor whose API promises these.
+    promises: list[str] = []
     grades: list[Grade]
     # A hash of its file's `expect` calls, which shows when `expectations` is out of date.
     source: str
@@ -101,17 +106,21 @@ class Release(BaseModel):
     def profile_of(self, requirement: str) -> str | None:
         return self.requirements[requirement].profile if requirement in self.requirements else None
 
-    def demands(self, profile: str, grade: Grade, features: list[str]) -> dict[str, list[str]]:
-        """The requirements of a profile, each with the scenarios that must bear it out."""
+    def demands(self, profile: str, grade: Grade, offers: Collection[str]) -> dict[str, list[str]]:
+        """The requirements of a profile, each with the scenarios that must bear it out.
+
+        `offers` has the target's features, and the promises of its vendor's API.
+        """
         playable = {
             name: scenario
             for name, scenario in self.scenarios.items()
-            if grade in scenario.grades and set(scenario.features) <= {*features, profile}
+            if grade in scenario.grades
+            and {*scenario.features, *scenario.promises} <= {*offers, profile}
         }
         demands = {
             id_: [name for name, scenario in playable.items() if id_ in scenario.requirements]
             for id_, each in self.requirements.items()
-            if each.profile == profile and grade in each.grades
+            if each.profile == profile and grade in each.grades and each.promise in (None, *offers)
         }
         return {id_: scenarios for id_, scenarios in demands.items() if scenarios}
 

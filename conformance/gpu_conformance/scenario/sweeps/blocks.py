@@ -80,7 +80,7 @@ class BlockSweep:
 
 def _switches_on(base: Obj, spec: Obj) -> bool:
     """Whether the spec enables more, so that DaemonSets may appear after the first answer."""
-    on = (path for path, value in leaves(spec) if path[-1] == "enabled" and value)
+    on = (path for path, value in leaves(spec) if path[-1].startswith("enable") and value)
     return not all(dig(base, *path) for path in on)
 
 
@@ -107,20 +107,31 @@ def _combined(base: Obj, batch: list[Variant]) -> Obj:
 def variants(schema: Obj, base: Obj, tops: list[str]) -> Iterator[Variant]:
     """Each differs from the base and from the others."""
     seen = {json.dumps(base, sort_keys=True)}
-    switches = {path for path, block in blocks_of(schema) if "enabled" in block["properties"]}
-    for path, _ in blocks_of(schema):
+    blocks = dict(blocks_of(schema))
+    switches = {path: _switches(block) for path, block in blocks.items()}
+    maps = [
+        (key,) for key, value in base.items() if isinstance(value, dict) and (key,) not in blocks
+    ]
+    for path in (*blocks, *maps):
         if len(path) > _DEEPEST or (tops and path[0] not in tops):
             continue
         # What is inside a block is read only while that block is on.
         above = (path[:length] for length in range(1, len(path)))
-        awake = merged(base, *(nested(p, {"enabled": True}) for p in above if p in switches))
+        awake = merged(base, *(nested((*p, key), True) for p in above for key in switches[p]))
         lacking = without(awake, [".".join(path)])
         forms = {"left out": lacking, "empty": merged(lacking, nested(path, {}))}
-        if path in switches:
-            is_on = bool(dig(base, *path, "enabled"))
-            forms["on, and otherwise empty"] = merged(lacking, nested(path, {"enabled": True}))
-            forms["off" if is_on else "on"] = merged(awake, nested(path, {"enabled": not is_on}))
+        if own := switches.get(path):
+            is_on = bool(dig(base, *path, own[0]))
+            on, flipped = (nested(path, dict.fromkeys(own, each)) for each in (True, not is_on))
+            forms["on, and otherwise empty"] = merged(lacking, on)
+            forms["off" if is_on else "on"] = merged(awake, flipped)
         for form, spec in forms.items():
             if (text := json.dumps(spec, sort_keys=True)) not in seen:
                 seen.add(text)
                 yield Variant(f"{'.'.join(path)} {form}", path, spec)
+
+
+def _switches(block: Obj) -> list[str]:
+    fields = block["properties"]
+    named = [k for k, v in fields.items() if k.startswith("enable") and v.get("type") == "boolean"]
+    return ["enabled"] if "enabled" in fields else named

@@ -95,9 +95,10 @@ class ChartSweeps:
             }
 
         schema = target.spec_schema(vendor.kind())
-        traced = {a: tables.traced_settings(a, schema, self._defaults)[0].fields for a in _AREAS}
-        cases: Obj = {area: case(vendor.kind(), fields, fields) for area, fields in traced.items()}
-        if "driver-pools" in target.offers():
+        rounds = {area: tables.traced_settings(area, schema, self._defaults) for area in _AREAS}
+        traced = {area: each[0].fields for area, each in rounds.items() if each}
+        cases: Obj = {a: case(vendor.kind(), f, tables.as_values(f)) for a, f in traced.items()}
+        if {"driver-pools", "one-policy"} <= target.offers():
             pools = vendor.values(Settings(driver_pools=True, default_driver=True))
             expected = tables.in_default_driver(traced["containers"])
             cases["pools"] = case(vendor.kind("driver"), expected, traced["containers"], pools)

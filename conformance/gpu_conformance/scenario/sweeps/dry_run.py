@@ -8,11 +8,11 @@ from gpu_conformance.history import notes
 from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.discovery import discover
 from gpu_conformance.kube.kinds import SECRET
+from gpu_conformance.kube.manifests import parse_manifest
 from gpu_conformance.kube.objects import Obj, merged, namespace_of
 from gpu_conformance.redaction.digests import digest
 from gpu_conformance.scenario.chart import NAMESPACE
 from gpu_conformance.scenario.context import ScenarioContext
-from gpu_conformance.target.helm import parse_manifest
 from gpu_conformance.tools.commands import CommandFailed
 
 # How helm reports `fail`, `required` and the chart's schema, as opposed to a broken template.

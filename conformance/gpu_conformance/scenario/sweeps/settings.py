@@ -58,7 +58,8 @@ class SettingsSweep:
     def _install(self, fields: Obj) -> None:
         context, release = self._context, self._release
         in_pools = self._role == "driver"
-        release.install({} if in_pools else fields, driver_pools=in_pools, auto_upgrade=False)
+        values = {} if in_pools else context.vendor.tables.as_values(fields)
+        release.install(values, driver_pools=in_pools, auto_upgrade=False)
         context.given([claims.gpu_nodes_are_noticed()], "startup")
         if in_pools:
             self._operator.create_driver({}, fields=fields)

@@ -1,7 +1,8 @@
 """Giving a live resource one spec after another, and seeing what the operator makes of each.
 
 Each spec carries an annotation of its own. The operator has answered when that is on all the
-resource's DaemonSets, or when its status refuses the spec.
+resource's DaemonSets, or when its status refuses the spec. Where an API has no such annotation,
+the status must name the spec's generation.
 """
 
 import itertools
@@ -102,7 +103,9 @@ class Trials:
 
     def _ask(self, name: str, spec: Obj, within: Within, may_fail: bool) -> str | None:
         monitor, tracer = self._context.monitor, str(next(self._numbers))
-        self.write(name, merged(spec, nested(self._tracer, {_TRACER: tracer})))
+        self.write(
+            name, merged(spec, nested(self._tracer, {_TRACER: tracer} if self._tracer else {}))
+        )
 
         def obstacle(state: State) -> str | None:
             monitor.read_log()
@@ -114,7 +117,7 @@ class Trials:
                 for each in state.managed
                 if controller_of(each)["uid"] == config.uid and not is_deleting(each)
             ]
-            if traced and all(traced) and not refuses:
+            if (traced and all(traced) if self._tracer else config.is_current) and not refuses:
                 return None
             return _REFUSED if refuses else "it is neither carried out nor refused"
 

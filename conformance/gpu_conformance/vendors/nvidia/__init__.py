@@ -1,16 +1,14 @@
 """NVIDIA's API: `ClusterPolicy`, `NVIDIADriver` and the `nvidia.com/` node labels."""
 
-from collections.abc import Callable
 from typing import Literal
 
 from gpu_conformance.errors import Blocked
 from gpu_conformance.fleet import model
 from gpu_conformance.fleet.settings import Settings, settings_from
-from gpu_conformance.fleet.vendor import Vendor, Write
+from gpu_conformance.fleet.vendor import Installed, Vendor, Write
 from gpu_conformance.history import actions
 from gpu_conformance.history.world import World
 from gpu_conformance.kube import objects
-from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, condition, dig, labels_of
 from gpu_conformance.vendors.nvidia import keys, specs, wanted
 from gpu_conformance.vendors.nvidia.gpu_labels import NvidiaLabels
@@ -35,11 +33,21 @@ _STILL_AT_WORK = ("OperandNotReady", "DriverNotReady")
 class Nvidia(Vendor):
     gpu_resource = keys.GPU
     models = f"{__name__}.models"
-    labels = NvidiaLabels()
+    promises = (
+        "readiness", "opt-outs", "gpu-taint", "driver-pods", "one-policy", "any-system",
+        "label-suffixes", "optional-monitoring", "availability", "nvml",
+    )  # fmt: skip
+    labels = probing = NvidiaLabels()
     tables = NvidiaTables()
 
     def __init__(self) -> None:
         self.kinds = {"main": keys.POLICY, "driver": keys.DRIVER}
+        self.gpus = {
+            "plain": "t4",
+            "partitionable": "h100",
+            "partitionable-2": "a100",
+            "partitionable-3": "h100-nvl",
+        }
         by_app = {name: {"app": app} for app, name in _BY_APP.items()}
         self.operands = by_app | {model.DRIVER: keys.DRIVER_POD_LABELS}
 
@@ -59,13 +67,13 @@ class Nvidia(Vendor):
             obj,
             has_gpu,
             drivers=[
-                model.Driver(objects.image_of(p), objects.pod_stage(p), objects.uid_of(p), p)
+                _driver(p)
                 for p in world.pods_on(objects.name_of(obj))
                 if self.operand(p) == model.DRIVER and not objects.is_finished(p)
             ],
             is_unnoticed=has_gpu and labels.get(keys.PRESENT) != "true",
             upgrade=None if step in keys.NO_UPGRADE else step,
-            is_its_turn=step not in (*keys.NO_UPGRADE, "upgrade-required"),
+            is_its_turn=step not in keys.NOT_ITS_TURN,
             fenced_by="cordoned" if objects.is_cordoned(obj) else None,
             is_paused=any(
                 "paused-for" in v and k.startswith(keys.DEPLOY) for k, v in labels.items()
@@ -89,21 +97,14 @@ class Nvidia(Vendor):
     def values(self, settings: Settings) -> Obj:
         return specs.values(settings)
 
-    def write(
-        self,
-        action: actions.Action,
-        world: World,
-        installed: Settings,
-        schema_of: Callable[[Kind], Obj],
-    ) -> Write:
+    def write(self, action: actions.Action, world: World, installed: Installed) -> Write:
         policy = wanted.active_policy(world)
         match action:
             case actions.Configure(given) if policy:
                 return Write(keys.POLICY, policy, specs.policy_patch(settings_from(given)))
             case actions.CreateDriver():
-                made = specs.driver_resource(
-                    action, installed, schema_of(keys.DRIVER), policy or {}
-                )
+                schema = installed.schema_of(keys.DRIVER)
+                made = specs.driver_resource(action, installed.settings, schema, policy or {})
                 return Write(keys.DRIVER, made)
             case actions.SelectNodes(name, selector) if driver := world.get(keys.DRIVER, name):
                 earlier = dict.fromkeys(dig(driver, "spec", "nodeSelector", default=()))
@@ -113,6 +114,17 @@ class Nvidia(Vendor):
             case actions.UpgradeDriver(name, version) if driver := world.get(keys.DRIVER, name):
                 return Write(keys.DRIVER, driver, {"spec": {"version": version}})
         raise Blocked(f"cannot {action}: the resource is not there")
+
+
+def _driver(pod: Obj) -> model.Driver:
+    return model.Driver(
+        objects.image_of(pod),
+        objects.pod_stage(pod),
+        objects.uid_of(pod),
+        pod,
+        failures=objects.restarts_of(pod),
+        is_unbound=not pod["spec"].get("nodeName"),
+    )
 
 
 def _config(obj: Obj, policy: Obj | None) -> model.Config:

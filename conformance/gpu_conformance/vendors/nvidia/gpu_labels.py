@@ -30,10 +30,11 @@ _OPERATORS_KEYS = re.compile(
 
 
 class NvidiaLabels:
-    prefix = keys.PREFIX
+    prefixes: tuple[str, ...] = (keys.PREFIX,)
     product_key = keys.PRODUCT
     partitioning_key = keys.MIG_CONFIG
-    upgrade_key = keys.UPGRADE_STATE
+    partitioning_taint: Obj | None = None
+    partitioned_key = keys.MIG_STATE
     discovery_keys: Sequence[str] = keys.PCI_LABELS
     runtime_class = "nvidia"
 
@@ -65,8 +66,10 @@ class NvidiaLabels:
         found = re.fullmatch(r"nvidia\.com/mig-(.+)", resource.removesuffix(_SHARED))
         return found[1] if found else None
 
-    def was_cordoned_before_upgrade(self, node: Obj) -> bool:
-        return _WAS_CORDONED in annotations_of(node)
+    def upgrade_fence(self, node: Obj) -> tuple[str, str | None] | None:
+        is_its_turn = labels_of(node).get(keys.UPGRADE_STATE) not in keys.NOT_ITS_TURN
+        is_own = is_its_turn and _WAS_CORDONED not in annotations_of(node)
+        return ("cordon", keys.UPGRADE_STATE) if is_own else None
 
     def is_written_by_operator(self, key: str, value: object) -> bool:
         if key.startswith(keys.DEPLOY):

@@ -19,6 +19,7 @@ MIG_CONFIG = PREFIX + "mig.config"
 MIG_STATE = PREFIX + "mig.config.state"
 UPGRADE_STATE = PREFIX + "gpu-driver-upgrade-state"
 NO_UPGRADE = (None, "", "upgrade-done")
+NOT_ITS_TURN = (*NO_UPGRADE, "upgrade-required")
 PCI_LABELS = tuple(f"{NFD}pci-{device}10de.present" for device in ("", "0300_", "0302_"))
 OS_ID = NFD + "system-os_release.ID"
 OS_VERSION = NFD + "system-os_release.VERSION_ID"

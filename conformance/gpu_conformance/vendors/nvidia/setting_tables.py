@@ -29,6 +29,9 @@ class NvidiaTables:
     def traced_settings(self, area: Area, schema: Obj, chart_values: Obj) -> list[TracedSettings]:
         return traced_settings.for_area(area, schema, chart_values)
 
+    def as_values(self, fields: Obj) -> Obj:
+        return fields
+
     def tracer_path(self, role: Role) -> tuple[str, ...]:
         return ("daemonsets", "annotations") if role == "main" else ("annotations",)
 

@@ -18,6 +18,7 @@ def values(settings: Settings) -> Obj:
         _shared(settings, "gpuPodDeletion"),
         {"driver": {"nvidiaDriverCRD": pools}},
         {"operator": {"cleanupCRD": True}} if settings.remove_crds else {},
+        {"operator": {"nodeSelector": settings.operator_on}} if settings.operator_on else {},
     )
 
 
@@ -72,7 +73,8 @@ def _fields(settings: Settings) -> Iterator[tuple[str, object]]:
     }
     yield from ((path, value) for path, value in given.items() if value is not None)
     yield from ((f"{keys.OPERANDS[each].block}.enabled", True) for each in settings.enabled)
-    for component, env in (settings.operand_env or {}).items():
+    changed = {each: {"CHANGED": "yes"} for each in settings.changed}
+    for component, env in {**changed, **(settings.operand_env or {})}.items():
         variables = [{"name": name, "value": value} for name, value in env.items()]
         yield f"{keys.OPERANDS[component].block}.env", variables
     if settings.no_tolerations:
