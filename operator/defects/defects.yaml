@@ -236,6 +236,10 @@ defects:
     summary: A node that is not ready is not among the unavailable.
     override: defects.safety:unready_node_uncounted
     breaks: [SAFE-010]
+  partitions-are-no-gpus:
+    summary: Only workloads on whole GPUs are evicted.
+    override: defects.safety:partitions_are_no_gpus
+    breaks: [SAFE-011]
 
   pull-policy-overlooked:
     summary: The exporter's pull policy is not read.
@@ -311,6 +315,10 @@ defects:
     summary: No node is labelled while any is not ready.
     override: defects.nodes:waits_for_every_node
     breaks: [NODE-008]
+  waits-for-the-kernel-label:
+    summary: A node is passed over until its kernel's label equals what its kubelet reports.
+    override: defects.nodes:waits_for_the_kernel_label
+    breaks: [NODE-009]
 
   unknown-field:
     summary: The chart's policy has a field that the CRD lacks.
@@ -467,6 +475,21 @@ defects:
     summary: A DaemonSet is rewritten only when the spec changes.
     override: defects.convergence:edits_stay
     breaks: [CONV-008]
+
+  nodes-stay-assigned:
+    summary: A node belongs to the first driver resource that selected it, until that is deleted.
+    override: defects.side_by_side:nodes_stay_assigned
+    breaks: [SIDE-001]
+  neighbour-frees-the-slots:
+    summary: With several driver resources, the nodes that are being upgraded are not counted.
+    override: defects.side_by_side:neighbour_frees_the_slots
+    only_in: [side_by_side]
+    breaks: [SIDE-002]
+  found-resources-are-refused:
+    summary: A driver resource that is there when the operator starts is taken for a rival.
+    override: defects.side_by_side:found_resources_are_refused
+    only_in: [side_by_side]
+    breaks: [SIDE-003]
   fragile-blocks:
     summary: Without one block the operator crashes, and without another it does nothing.
     override: defects.convergence:fragile_blocks

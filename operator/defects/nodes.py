@@ -3,7 +3,7 @@
 from typing import Any
 
 from defects.overriding import around
-from gpu_conformance.kube.objects import Obj, is_ready, labels_of
+from gpu_conformance.kube.objects import Obj, dig, is_ready, labels_of
 from reference_operator import containers, manifests, names, node_labels, operands, pools
 from reference_operator.operands import Operand
 from reference_operator.pools import Pool
@@ -67,3 +67,10 @@ def waits_for_every_node() -> None:
     async def _(original: Any, view: View, policy: Obj) -> None:
         if all(map(is_ready, view.nodes)):
             await original(view, policy)
+
+
+def waits_for_the_kernel_label() -> None:
+    @around(node_labels, "changes_for")
+    def _(original: Any, node: Obj, policy: Obj) -> Any:
+        running = dig(node, "status", "nodeInfo", "kernelVersion", default="")
+        return original(node, policy) if labels_of(node).get(names.KERNEL, "") == running else {}

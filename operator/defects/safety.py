@@ -111,3 +111,12 @@ def slot_leaves_with_node() -> None:
 
 def unready_node_uncounted() -> None:
     around(upgrade, "takes_part")(lambda original, driver: not driver.excluded)
+
+
+def partitions_are_no_gpus() -> None:
+    @around(eviction, "_uses_gpu")
+    def _(original: Any, pod: Obj) -> bool:
+        limits = (
+            dig(each, "resources", "limits", default={}) for each in pod["spec"]["containers"]
+        )
+        return bool(original(pod)) and any(names.GPU in each for each in limits)

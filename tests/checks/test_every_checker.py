@@ -56,6 +56,15 @@ def changed(ok, story, *objects):
     return story if ok else story.see(*objects)
 
 
+def rebooted(times):
+    def booted(number):
+        return merged(
+            up("a", unschedulable=True), {"status": {"nodeInfo": {"bootID": str(number)}}}
+        )
+
+    return settled(booted(0)).see(*map(booted, range(1, times + 1)))
+
+
 def says(is_ready):
     return settled(state="ready" if is_ready else "notReady")
 
@@ -261,6 +270,7 @@ CASES = [
         claims.emptied_first(),
         lambda ok: take_down(without(not ok, settled(WORKLOAD), WORKLOAD), "a"),
     ),
+    (provisional.each_node_reboots_once(), lambda ok: rebooted(1 if ok else 2)),
     (claims.stays_cordoned("a"), lambda ok: changed(ok, upgrade_begun(cordoned="a"), up("a"))),
     (claims.no_upgrade_under_way(), lambda ok: settled() if ok else take_down(settled(), "a")),
     (claims.no_node_is_cordoned(), lambda ok: Story(up("a", unschedulable=not ok))),
@@ -353,7 +363,7 @@ CASES = [
     ),
     (
         provisional.rests_once_settled(),
-        lambda ok: audited().request("update", "roles", times=1 if ok else 12),
+        lambda ok: audited().wait(2).request("update", "roles", times=1 if ok else 12),
     ),
     (
         provisional.nothing_is_written(),

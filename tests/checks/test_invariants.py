@@ -88,6 +88,7 @@ HARMLESS = {
     "an older release's crash": lambda s: s.enter("older").see(operator_pod(1)).enter("present"),
     "a denial in the uninstall": lambda s: s.enter("leaving").request("list", "pods", code=403),
     "lease renewals": lambda s: s.request("update", "leases", times=50).wait(3),
+    "a queue that is worked off at once": lambda s: write(s, 50).wait(3),
     "a node's label": lambda s: s.request("patch", "nodes", "a"),
     "its namespace's label": lambda s: s.request("patch", "namespaces", "operator"),
     "a create that finds it there": lambda s: s.request("create", "clusterroles", "view", code=409),
@@ -114,7 +115,7 @@ HARMFUL = [
             .request("delete", "services")
         ),
     ),
-    ("LOAD-001", lambda s: write(s, 12)),
+    ("LOAD-001", lambda s: write(write(s, 6).wait(2), 6)),
     ("DISR-001", lambda s: evict(s.see(WORKLOAD)).act().see(drivers("new"))),
     ("LOAD-001", lambda s: write(write(write(s.wait(2)).wait(2)).wait(2))),
     ("DISR-001", lambda s: evict(s.see(WORKLOAD, drivers("old", team="new")))),

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.steady import changes
 
 from gpu_conformance.checks import claims
-from gpu_conformance.checks.claim import STATE_CHECKERS, NotArisen, Span, State
+from gpu_conformance.checks.claim import NotArisen, Span, State
 from gpu_conformance.checks.claims import placement, upgrade
 from gpu_conformance.checks.clock import HealthyClock
 from gpu_conformance.cluster.topology import load_topology
@@ -102,7 +102,7 @@ def test_claims_that_follow_the_entries_say_what_a_fresh_look_says(seed):
             claims.all_nodes_upgraded("new"),
         ):
             try:
-                problems = STATE_CHECKERS[claim.checker](state, **claim.arguments)
+                problems = claim.problems(state)
                 yield [(each.text, sorted(map(id, each.objects))) for each in problems]
             except NotArisen as reason:
                 yield str(reason)

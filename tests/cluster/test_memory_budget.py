@@ -8,6 +8,7 @@ import pytest
 from gpu_conformance.cluster.control_plane import PROGRAMS
 from gpu_conformance.cluster.embedded import Embedded
 from gpu_conformance.cluster.memory_budget import MemoryBudget
+from gpu_conformance.kube.connection import Connection
 from gpu_conformance.kube.guard import Write
 from gpu_conformance.sim.config import Programs, Rule
 from gpu_conformance.tools.cgroups import memory_limit
@@ -109,7 +110,10 @@ def test_on_a_large_cluster_only_an_accounts_lists_take_turns():
         levels = "/apis/flowcontrol.apiserver.k8s.io/v1/prioritylevelconfigurations"
         level = (await api.get(f"{levels}/gpu-conformance-lists"))["metadata"]["uid"]
         tokens = "/api/v1/namespaces/test/serviceaccounts/default/token"
-        account = api.acting_as((await api.request("POST", tokens, {}))["status"]["token"])
+        token = (await api.request("POST", tokens, {}))["status"]["token"]
+        account = api.through(
+            Connection(api.connection.server, backend.kubeconfig.with_name("ca.crt"), lambda: token)
+        )
         return await asyncio.gather(
             is_queued(account, "/api/v1/pods", level),
             is_queued(account, "/api/v1/namespaces/test/pods", level),

@@ -327,7 +327,7 @@ def test_the_charts_defaults_are_read_without_the_users_values(tmp_path):
 
     found = ChartDefaults.of(target)
 
-    assert set(target.dialect.enabled_components([])) - set(found.operands) == {"feature-discovery"}
+    assert set(target.vendor.operands) - set(found.operands) == {"feature-discovery"}
     assert found.features == ["vm-workloads"]
 
 

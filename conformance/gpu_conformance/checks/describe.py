@@ -7,6 +7,7 @@ from gpu_conformance.fleet.vendor import Vendor
 from gpu_conformance.history.actions import action_in
 from gpu_conformance.history.audit import describe_request
 from gpu_conformance.history.entries import Entry
+from gpu_conformance.history.world import World
 from gpu_conformance.kube import objects
 from gpu_conformance.kube.objects import Obj, dig, name_of
 
@@ -31,6 +32,9 @@ def describe(entry: Entry, previous: Obj | None, vendor: Vendor) -> str:
         return f"{subject}: {daemon_set_counts(obj)}"
     if obj["kind"] == "Node":
         return f"{subject}: {_node_changes(previous, obj)}"
+    if obj["kind"] in (kind.name for kind in vendor.record_kinds):
+        drivers = vendor.node(World.of([obj]), {"metadata": {"name": name_of(obj)}}).drivers
+        return f"{subject}: {' and '.join(f'{d.tag} {d.stage}' for d in drivers) or 'no driver'}"
     if vendor.is_config(obj) and (ready := vendor.config_of(obj).ready) is not None:
         return f"{subject} says {'ready' if ready else 'not ready'}"
     return f"{subject} {'changed' if previous else 'appeared'}"

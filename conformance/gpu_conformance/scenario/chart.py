@@ -7,6 +7,7 @@ from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import CRD, SERVICE_ACCOUNT
 from gpu_conformance.kube.manifests import parse_manifest
 from gpu_conformance.kube.objects import Obj, annotations_of, dig, key_of, name_of
+from gpu_conformance.scenario import crd_upgrade
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.target.optional_parts import NONE_FOUND, OptionalParts, optional_parts_of
 from gpu_conformance.target.routes import ROUTES, Route
@@ -70,6 +71,7 @@ class Chart:
         context, target = self._context, self._target
         context.act(actions.InstallBy(route))
         context.monitor.enter("present")
+        crd_upgrade.hand_to_release_in(context, NAMESPACE)
         refusal = None
         try:
             ROUTES[route](target.helm, context.backend.kubeconfig, NAMESPACE, self._kubernetes)

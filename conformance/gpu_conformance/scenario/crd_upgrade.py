@@ -70,3 +70,11 @@ def _job_not_run(entry: Entry) -> str | None:
     )
     is_idle = any(status.get("containerID", "").startswith(_NOT_RUN) for status in statuses)
     return owner["name"] if is_idle else None
+
+
+def hand_to_release_in(context: ScenarioContext, namespace: str) -> None:
+    """Helm adopts a templated CRD that was made in advance only if it names the release."""
+    owner = {"metadata": {"annotations": {"meta.helm.sh/release-namespace": namespace}}}
+    for crd in context.target.chart_crds.templated:
+        if context.run(context.api.find(CRD, name_of(crd))):
+            context.run(context.api.patch(CRD, crd, owner))

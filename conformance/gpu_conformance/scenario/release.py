@@ -131,6 +131,7 @@ class Release:
         old_version = self._target.file.driver_versions[0]
         context.settings = settings_from({"driver_version": old_version, **settings})
         values = merged(context.vendor.values(context.settings), on_top)
+        crd_upgrade.hand_to_release_in(context, self._namespace)
         try:
             helm.install(context.backend.kubeconfig, self._namespace, values, *_QUICKLY)
         except CommandFailed as failure:

@@ -1,4 +1,4 @@
-"""Kubeconfigs, the fence, the journal and the pulse, against a real API server with no nodes."""
+"""Kubeconfigs, the write guard, the journal and the canary, on an API server with no nodes."""
 
 import json
 import os
@@ -15,7 +15,7 @@ import pytest
 
 from gpu_conformance.cluster import setup
 from gpu_conformance.cluster.control_plane import ControlPlane
-from gpu_conformance.cluster.existing import pulse
+from gpu_conformance.cluster.existing import read_only_canary
 from gpu_conformance.cluster.existing.gateway import Gateway
 from gpu_conformance.cluster.existing.journal import Changes, Journal
 from gpu_conformance.cluster.existing.kubeconfig import connect, proxy_for
@@ -199,11 +199,11 @@ def test_a_bad_kubeconfig_names_its_cause_and_no_secret(plane, tmp_path):
 
 
 def test_a_leader_that_has_stopped_renewing_vouches_for_nothing(admin, monkeypatch):
-    monkeypatch.setattr(pulse, "PATIENCE_SECONDS", 3)
+    monkeypatch.setattr(read_only_canary, "PATIENCE_SECONDS", 3)
     spec = {"leaseDurationSeconds": 15, "renewTime": "2020-01-01T00:00:00.000000Z"}
     lease = reference("kube-scheduler", "kube-system") | {"spec": spec}
     admin.run(admin.api.create(LEASE, lease))
-    beat = pulse.ReadOnlyCanary(admin.api, lambda: None)
+    beat = read_only_canary.ReadOnlyCanary(admin.api, lambda: None)
     admin.run(beat.find_leaders())
     with pytest.raises(HarnessError, match="kube-scheduler has no leader"):
         admin.run(beat.go_round())

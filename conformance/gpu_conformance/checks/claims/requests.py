@@ -17,8 +17,8 @@ from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD
 # Codes up to 409 occur in a no-op reconcile. Higher ones are failures, so their retries are no
 # write loop.
 _CONFLICT = 409
-# A write loop is so many writes to one object while all is settled, or writes in so many passes
-# after the operator's reaction time. Both leave room for passes that were still queued.
+# A write loop goes on after the operator's reaction time, in which it may work off its queue. It
+# is so many writes to one object while all is settled, or late writes in so many passes.
 _MANY_WRITES, _LATE_PASSES = 12, 3
 
 
@@ -69,24 +69,25 @@ def rests_once_settled(span: Span) -> Iterator[Problem]:
     """While all runs and is ready, and nothing is done to it, no object is written in a loop."""
     reaction, clock = spans.invariant_inputs(span)["reaction"], HealthyClock(span.entries)
     writes: dict[tuple[str, str], list[float]] = defaultdict(list)
-    changed_at, loops = 0.0, set[str]()
+    changed_at, disturbed_at, loops = 0.0, 0.0, set[str]()
     for entry, state in span.states():
         if entry.type in ("action", "aid") or entry.object_of(POD.name, CONFIG_MAP.name):
-            changed_at = entry.t
+            changed_at = disturbed_at = entry.t
             writes.clear()
         elif entry.type == "object":
             # The writes stay counted, since the operator's own flapping changes objects too.
             changed_at = entry.t
         elif is_write(entry) and state.world.notes.get(notes.PHASE) == "present":
             if entry.data["code"] > _CONFLICT or not _is_settled(state):
-                changed_at = entry.t
+                changed_at = disturbed_at = entry.t
                 writes.clear()
             elif _target(entry) not in loops:
                 times = writes[entry.data["verb"], _target(entry)]
                 times.append(entry.t)
                 # The writes of one pass fall into the same half of a reaction time.
                 halves = {int(2 * clock.between(changed_at, t) / reaction) for t in times}
-                if len(times) >= _MANY_WRITES or len(halves - {0, 1}) >= _LATE_PASSES:
+                is_late = clock.between(disturbed_at, entry.t) >= reaction
+                if (is_late and len(times) >= _MANY_WRITES) or len(halves - {0, 1}) >= _LATE_PASSES:
                     loops.add(_target(entry))
     for name in sorted(loops):
         yield Problem(f"{name} is written again and again, although all is settled")
