@@ -89,8 +89,8 @@ def test_daemon_sets_are_deleted_and_edited_by_hand(faults, operator, expect):
     operator.install()
     operator.await_ready()
 
-    faults.delete_daemon_sets()
-    expect.eventually("CONV-007", *WELL)
-
     faults.edit_daemon_sets(image="edited.example/by-hand:1")
     expect.eventually("CONV-008", provisional.edit_is_undone("edited.example/by-hand:1"))
+
+    faults.delete_daemon_sets()
+    expect.eventually("CONV-007", *WELL)

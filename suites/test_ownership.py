@@ -55,7 +55,7 @@ def test_a_queued_node_is_cordoned_by_hand(cluster, operator, expect):
 def test_users_marks_and_shared_crds(helm_release, faults, operator, foreign_objects, expect):
     foreign_objects.add("shared kind")
     expect.from_now_on("OWN-004", claims.users_marks_kept())
-    operator.install(tolerations=[{"key": "gpu", "operator": "Exists"}])
+    operator.install(upgrades=UpgradePolicy(), tolerations=[{"key": "gpu", "operator": "Exists"}])
     operator.await_ready()
     operator.configure(driver_version=operator.new_version)
     expect.given(claims.all_nodes_upgraded(operator.new_version), within="startup")

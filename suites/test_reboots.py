@@ -59,3 +59,14 @@ def test_the_spec_is_edited_during_a_reboot(install, cluster, faults, operator, 
     boot.release()
 
     expect_the_end(expect, "BOOT-003", operator.new_version)
+
+
+@requirements("BOOT-004")
+@topology("tainted")
+def test_a_node_under_a_tolerated_taint(install, operator, expect):
+    install(tolerations=[{"key": "team", "operator": "Exists"}])
+    expect.from_now_on("BOOT-004", provisional.each_node_reboots_once())
+
+    operator.configure(driver_version=operator.new_version)
+
+    expect_the_end(expect, "BOOT-004", operator.new_version)

@@ -22,7 +22,8 @@ def test_a_pools_driver_goes_down_and_then_has_a_rival(operator, sweep, expect):
     driver.await_ready()
     operator.await_ready()
     expect.from_now_on("STAT-002", provisional.admits_each_outage(driver.name))
-    sweep.outages(driver.name)
+    if operator.promises("readiness"):
+        sweep.outages(driver.name)
 
     rival = operator.create_driver({}, name="rival")
 

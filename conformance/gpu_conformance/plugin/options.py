@@ -40,7 +40,7 @@ def add_options(parser: pytest.Parser) -> None:
 
     add("--backend", choices=list(backends.modules()), help="where the cluster comes from")
     add("--kubernetes-version", metavar="V", help=f"one of {', '.join(KUBERNETES_VERSIONS)}")
-    add("--target", metavar="NAME|FILE", help="reference (the default), nvidia, or a target file")
+    add("--target", metavar="NAME|FILE", help="reference (the default), nvidia, amd, or a file")
     add("--chart", metavar="REF", help="a folder, an archive, a repository or an OCI reference")
     add("--chart-version", metavar="V", help="the version of a chart in a repository")
     add("--operator-image", metavar="REF", help="a registry reference, an archive or a folder")

@@ -1,16 +1,18 @@
 """The `operator` fixture: installing the operator under test, and using it as its users do."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from gpu_conformance.checks import claims
+from gpu_conformance.checks.claim import State
 from gpu_conformance.errors import Blocked
 from gpu_conformance.fleet.model import Role
 from gpu_conformance.fleet.promises import Promise
 from gpu_conformance.history import actions, notes
 from gpu_conformance.kube.api import MERGE
 from gpu_conformance.kube.guard import Unavailable
-from gpu_conformance.kube.objects import Obj, merged, name_of
+from gpu_conformance.kube.objects import Obj, is_deleting, merged, name_of
 from gpu_conformance.scenario.driver import Driver
 from gpu_conformance.scenario.operator_process import OperatorProcess
 from gpu_conformance.scenario.release import Release
@@ -59,6 +61,7 @@ class Operator(OperatorProcess):
         """Needs an installation with `driver_pools=True`. `fields` go on top of its spec."""
         if not self._context.target.spec_schema(kind := self._context.vendor.kind("driver")):
             raise Blocked(f"the chart has no CRD for {kind.name}")
+        self._context.require(partial(_namesake_in_deletion, name))
         self._context.configure(actions.CreateDriver(name, dict(selector), fields))
         return Driver(self._context, name)
 
@@ -77,3 +80,9 @@ class Operator(OperatorProcess):
         state = self._context.state()
         others = (wanted for wanted in state.wanted if wanted.component != but)
         return [name_of(each) for wanted in others for each in state.serving(wanted)]
+
+
+def _namesake_in_deletion(name: str, state: State) -> str | None:
+    return next(
+        (f"{c} is still being deleted" for c in state.in_force(name) if is_deleting(c.obj)), None
+    )

@@ -18,6 +18,8 @@ def pools_match_selector(state: State, driver: str) -> Iterator[Problem]:
     """The driver resource has a DaemonSet and pods for each pool it selects, and no others."""
     found = state.in_force(driver) or state.at_start.in_force(driver)
     for config in state.examine(found, f"the driver resource {driver}"):
+        if state.in_force(driver) and is_deleting(config.obj):
+            yield Problem(f"{config} is still being deleted", [config.obj])
         # One that has lost its owner reference since is still that resource's.
         ever = (*state.before.all(DAEMON_SET), *state.world.all(DAEMON_SET))
         owned = {uid_of(each) for each in ever if controller_of(each).get("uid") == config.uid}

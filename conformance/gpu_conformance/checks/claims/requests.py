@@ -133,6 +133,9 @@ def _is_settled(state: State) -> bool:
     configs = (each for each in state.configs if each.in_force)
     if not state.in_force() or any(each.ready is False or each.trouble for each in configs):
         return False
+    # An operator may try a spec that it has refused again and again.
+    if any(each.refuses for each in state.configs):
+        return False
     served = [(each, set(map(objects.uid_of, state.serving(each)))) for each in state.wanted]
     return not state.by_node("unsettled", partial(_is_unsettled, state, served), served)
 

@@ -136,7 +136,10 @@ def _target(config: pytest.Config, options: TargetOptions, scratch: Path, survey
     if survey.policy is None:
         if not config.option.allow_disruptive:
             kind = survey.vendor.kind().name
-            raise InputError(f"this cluster has no {kind}, so there is no operator to judge")
+            advice = "For another vendor's, give --target"
+            raise InputError(
+                f"this cluster has no {kind}, so there is no operator to judge. {advice}"
+            )
         return Target(options, scratch)
     if options.chart or options.values or options.settings:
         raise InputError(
