@@ -13,7 +13,7 @@ pytestmark = [needs("simulated-nodes"), topology("tainted")]
     [
         "containers",
         pytest.param("vms", marks=needs("vm-workloads")),
-        pytest.param("pools", marks=needs("driver-pools")),
+        pytest.param("pools", marks=needs("driver-pools", "one-policy")),
     ],
 )
 @requirements("CRASH-001", "CRASH-002")

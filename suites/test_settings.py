@@ -25,8 +25,9 @@ def test_every_setting_of_the_policy(sweep, expect):
 
     for marks in settings:
         for requirement, aspects in ASPECTS.items():
-            own = [mark for mark in marks if mark["aspect"] in aspects]
-            expect.eventually(requirement, provisional.settings_arrived(own))
+            # A chart's values may lack a sort of setting that its CRD has.
+            if own := [mark for mark in marks if mark["aspect"] in aspects]:
+                expect.eventually(requirement, provisional.settings_arrived(own))
 
     expect.eventually("SET-006", provisional.settings_withdrawn(settings.remove()))
 

@@ -59,7 +59,7 @@ class SettingTables(Protocol):
     shared_kind: Kind
 
     def traced_settings(self, area: Area, schema: Obj, chart_values: Obj) -> list[TracedSettings]:
-        """Two different ones for each mode. The very first has only what the chart offers."""
+        """Two or more for each mode. The very first has only what the chart offers."""
 
     def as_values(self, fields: Obj) -> Obj:
         """The chart values that give the main config these fields."""

@@ -229,6 +229,9 @@ class ScenarioContext:
         self._skipped[requirement] = reason
         self.recorder.note(notes.SKIPPED, dict(self._skipped))
 
+    def is_meaningless(self, requirement: str) -> bool:
+        return requirement in self._meaningless
+
     def expect_from_now(self, requirement: str, claim: Claim) -> None:
         if requirement in self._meaningless:
             return

@@ -71,7 +71,7 @@ class Installation:
         if feature and feature not in context.target.offers() | context.backend.capabilities:
             self.skip(requirement, f"needs {feature}, which this target lacks")
             return
-        for claim in made:
+        for claim in () if context.is_meaningless(requirement) else made:
             if lack := self._lack(claim):
                 self.skip(requirement, lack)
             else:

@@ -67,7 +67,8 @@ class BlockSweep:
                 self._cases |= {each.name: self._cases.get(each.name, []) for each in batch}
                 if faults:
                     # Another controller may crash on one variant while the next is on its way.
-                    is_own = trials.attempt(name, spec, twice=True, linger=True)
+                    is_silent = all(isinstance(each, Silence) for each in faults)
+                    is_own = is_silent or trials.attempt(name, spec, twice=True, linger=True)
                     self._cases.setdefault(name if is_own else previous, []).extend(faults)
                     trials.restore(base)
                 previous = name

@@ -33,7 +33,7 @@ class AmdTables:
 
     def traced_settings(self, area: Area, schema: Obj, chart_values: Obj) -> list[TracedSettings]:
         in_chart = dig(chart_values, "deviceConfig", "spec") if area == "containers" else None
-        rounds = (_Round(schema, in_chart, 0), _Round(schema, None, 1))
+        rounds = (_Round(schema, in_chart, 0), _Round(schema, None, 1), _Round(schema, None, 2))
         return [] if area == "vms" else [each.mark_all() for each in rounds]
 
     def as_values(self, fields: Obj) -> Obj:
