@@ -45,5 +45,4 @@ def of_policy(view: View, operand: operands.Operand, policy: Obj) -> list[Obj]:
 
 
 def uses_pools(policy: Obj) -> bool:
-    by_resource = dig(policy, "spec", "driver", "useNvidiaDriverCRD", default=False)
-    return bool(by_resource) and operands.is_enabled(operands.DRIVER, policy)
+    return bool(dig(policy, "spec", "driver", "useNvidiaDriverCRD"))

@@ -6,7 +6,17 @@ from dataclasses import dataclass, field
 from gpu_conformance.checks.claim import NotArisen
 from gpu_conformance.fleet.fleet import Fleet
 from gpu_conformance.fleet.model import GpuNode
-from gpu_conformance.kube.objects import Obj, is_deleting, is_ready, name_of, seconds_of, taints_of
+from gpu_conformance.kube.objects import (
+    Obj,
+    controller_of,
+    is_deleting,
+    is_finished,
+    is_ready,
+    name_of,
+    seconds_of,
+    taints_of,
+    uid_of,
+)
 
 # A real driver may take this long to build and load, and the other operands wait for it.
 STARTING_SECONDS = 30 * 60
@@ -32,9 +42,11 @@ class NodeExclusions:
     @classmethod
     def of(cls, fleet: Fleet, now: float) -> "NodeExclusions":
         """`now` is by the server's clock."""
-        found = cls()
+        found, owners = cls(), set(map(uid_of, fleet.managed))
         for name, node in sorted(fleet.nodes.items()):
-            if (pods := fleet.operands_on(name)) or node.has_gpu:
+            here = (pod for pod in fleet.world.pods_on(name) if not is_finished(pod))
+            pods = [p for p in here if fleet.operand(p) or controller_of(p).get("uid") in owners]
+            if pods or node.has_gpu:
                 if why := why_down(node):
                     found.down[name] = why
                 elif why := _why_busy(node, pods, now):
@@ -62,6 +74,8 @@ def why_down(node: GpuNode) -> str | None:
 
 
 def _why_busy(node: GpuNode, pods: list[Obj], now: float) -> str | None:
+    if node.has_failed:
+        return None
     if node.upgrade:
         return f"is in the upgrade step {node.upgrade}"
     if node.partitioning == "pending":

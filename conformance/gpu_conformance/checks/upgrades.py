@@ -87,7 +87,8 @@ class Upgrade:
         now = {"parallel": math.inf, "unavailable": math.inf}
         if config.limits:
             now["parallel"] = config.limits.max_parallel or math.inf
-            now["unavailable"] = most_nodes(config.limits.max_unavailable, len(state.driver_nodes))
+            total = len(state.driver_nodes if config.shares_limits else served)
+            now["unavailable"] = most_nodes(config.limits.max_unavailable, total)
         self.limits = {key: max(value, self.limits.get(key, 0)) for key, value in now.items()}
         if up and all(self.nodes[name].runs(version) for name in up):
             self.done = t

@@ -107,6 +107,15 @@ class Fleet:
             and wanted.pool in (None, self.vendor.pool_of(each))
         ]
 
+    def needed(self, wanted: Wanted) -> list[Obj]:
+        """Those of `serving` that are built for some node of the pool."""
+
+        def is_needed(daemon_set: Obj) -> bool:
+            nodes = filter(None, (self.world.get(NODE, name) for name in wanted.members))
+            return any(self.vendor.is_built_for(daemon_set, node) for node in nodes)
+
+        return [each for each in self.serving(wanted) if not wanted.members or is_needed(each)]
+
     def selecting(self, component: str, node: Obj) -> list[Obj]:
         found = self.daemon_sets(component)
         return [each for each in found if not exclusion(objects.pod_spec_of(each), node)]

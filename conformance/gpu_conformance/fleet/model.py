@@ -57,6 +57,8 @@ class Config:
     version: str | None = None
     # None if upgrades are not automatic.
     limits: UpgradePolicy | None = None
+    # They are the policy's, and so a percentage is of all nodes with a driver, not of its own.
+    shares_limits: bool = False
     pod_labels: Mapping[str, str] = field(default_factory=dict)
     # Operands' pods are replaced only when someone deletes them.
     manual_rollout: bool = False
@@ -85,6 +87,8 @@ class Wanted:
     pool: str | None = None
     # False for a driver that is loaded with no DaemonSet.
     has_pods: bool = True
+    # All nodes of the pool, also those that are excluded.
+    members: frozenset[str] = frozenset()
 
     def __str__(self) -> str:
         return f"{self.component} for {self.pool}" if self.pool else self.component
@@ -137,8 +141,10 @@ class GpuNode:
     # The step of a driver upgrade that it is in, which may be waiting for its turn.
     upgrade: str | None = None
     is_its_turn: bool = False
-    # The API leaves it on its old driver for as long as it is cordoned, and it is.
+    # The API leaves it on its old driver, because a user has cordoned or labelled it.
     is_put_off: bool = False
+    # Its upgrade has ended in a failure, and stays so until someone mends it.
+    has_failed: bool = False
     # How workloads are kept off it, such as "cordoned".
     fenced_by: str | None = None
     # One operand has sent the others off it for a while.

@@ -80,6 +80,10 @@ class Vendor(ABC):
         """As in `Wanted.pool`."""
         return None
 
+    def is_built_for(self, daemon_set: Obj, node: Obj) -> bool:
+        """A pool may have several DaemonSets, such as one for each kernel."""
+        return True
+
     def values(self, settings: Settings) -> Obj:
         """Chart values that ask for the settings."""
         raise Unavailable("needs chart values, which this vendor does not give")

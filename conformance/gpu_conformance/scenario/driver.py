@@ -36,6 +36,6 @@ class Driver:
         pools = (
             each
             for each in state.wanted
-            if each.owner in own and each.pool in (os or each.pool, None)
+            if each.owner in own and (not os or os.startswith(each.pool or ""))
         )
         return [name_of(each) for wanted in pools for each in state.serving(wanted)]

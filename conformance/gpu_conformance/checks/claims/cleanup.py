@@ -6,7 +6,7 @@ from typing import Literal
 from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, State, checker
 from gpu_conformance.checks.claims.placement import loaded_for, misplacements
 from gpu_conformance.checks.describe import daemon_set_counts
-from gpu_conformance.fleet.model import DRIVER
+from gpu_conformance.fleet.model import DRIVER, Wanted
 from gpu_conformance.kube.kinds import DAEMON_SET
 from gpu_conformance.kube.objects import Obj, controller_of, is_deleting, name_of, uid_of
 
@@ -27,8 +27,8 @@ def pools_match_selector(state: State, driver: str) -> Iterator[Problem]:
         for node in () if state.in_force(driver) else loaded_for(state, driver):
             yield Problem(f"{node.name} keeps the driver of {driver}, which is gone", [node.obj])
         for wanted in (each for each in state.wanted if each.owner == config.uid):
-            if len(serving := state.serving(wanted)) > 1:
-                yield Problem(f"{wanted} has {len(serving)} DaemonSets", serving)
+            if len(twins := _built_for_one_node(state, wanted)) > 1:
+                yield Problem(f"{wanted} has {len(twins)} DaemonSets", twins)
             yield from misplacements(state, wanted)
 
 
@@ -114,6 +114,14 @@ def _is_of_a_deleted_driver(state: State, owner: Obj) -> bool:
     return is_drivers and all(config.uid != owner["uid"] for config in state.configs)
 
 
+def _built_for_one_node(state: State, wanted: Wanted) -> list[Obj]:
+    """The most DaemonSets that are meant for the same node."""
+    if len(found := state.serving(wanted)) < 2 or not wanted.members:
+        return found
+    nodes = (state.nodes[name].obj for name in sorted(wanted.members))
+    return max(([d for d in found if state.vendor.is_built_for(d, n)] for n in nodes), key=len)
+
+
 def _unneeded(state: State) -> list[Obj]:
     """Where a driver resource brings all operands, they are of no use once it selects no node."""
     if state.vendor.kind("driver") != state.vendor.kind():
@@ -124,7 +132,7 @@ def _unneeded(state: State) -> list[Obj]:
 
 
 def _needed(state: State) -> set[str]:
-    return {uid_of(each) for wanted in state.wanted for each in state.serving(wanted)}
+    return {uid_of(each) for wanted in state.wanted for each in state.needed(wanted)}
 
 
 def _leftovers(state: State, uids: set[str], driver: str | None = None) -> Iterator[Problem]:
@@ -135,7 +143,9 @@ def _leftovers(state: State, uids: set[str], driver: str | None = None) -> Itera
         facts = f"{daemon_set_counts(each)}; {f'pods on {nodes}' if nodes else 'no pods'}"
         why = f"{driver} is gone" if driver else f"{state.operand(each)} is disabled"
         if driver and state.in_force(driver):
-            why = f"{driver} selects no {state.vendor.pool_of(each) or 'such'} node"
+            pool = state.vendor.pool_of(each)
+            is_pool_gone = pool and all(wanted.pool != pool for wanted in state.wanted)
+            why = f"{driver} selects no {f'{pool} node' if is_pool_gone else 'node that it is for'}"
         yield Problem(f"DaemonSet {name_of(each)} is still there ({facts}), although {why}", [each])
     if gone := uids - set(map(uid_of, present)):
         yield from _stray_pods(state, gone)

@@ -28,6 +28,11 @@ def counts_are_right(state: State, now: float | None = None) -> Iterator[Problem
             rolling.append(str(wanted))
         else:
             yield from misplacements(state, wanted, excluded.aside)
+    for each, nodes in unnamed_outages(state, excluded.aside):
+        if now is not None and _is_rolling(each):
+            rolling.append(name_of(each))
+        else:
+            yield Problem(f"{name_of(each)} has no ready pod on {', '.join(nodes)}", [each])
     excluded.check_none_is_busy()
     if rolling:
         raise NotArisen(f"a rollout is in progress: {', '.join(rolling)}")
@@ -139,6 +144,26 @@ def misplacements(state: State, wanted: Wanted, aside: Collection[str] = ()) -> 
             )
             shown = [*daemon_sets, *(obj for cause in causes for obj in cause.objects)]
             yield Problem("; ".join([headline, *(cause.text for cause in causes[:4])]), shown)
+
+
+def unnamed_outages(state: State, aside: Collection[str]) -> Iterator[tuple[Obj, list[str]]]:
+    """Operands that the vendor's code has no name for are held to their own DaemonSet's spec."""
+    unnamed = [
+        each for each in state.managed if not state.operand(each) and not objects.is_deleting(each)
+    ]
+    specs = {uid_of(each): pod_spec_of(each) for each in unnamed}
+
+    def lacking(node: GpuNode) -> set[str] | None:
+        pods = filter(objects.is_ready, state.world.pods_on(node.name))
+        admitted = {uid for uid, spec in specs.items() if not exclusion(spec, node.obj)}
+        return admitted - {controller_of(pod).get("uid") for pod in pods} or None
+
+    found = state.by_node("unnamed operands", lacking, specs) if unnamed else {}
+    for each in unnamed:
+        if nodes := sorted(
+            n for n, uids in found.items() if uid_of(each) in uids and n not in aside
+        ):
+            yield each, nodes
 
 
 def loaded_for(state: State, config: str) -> list[GpuNode]:

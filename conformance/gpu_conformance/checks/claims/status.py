@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, Span, State, checker
 from gpu_conformance.checks.claims.drivers import unsuitable_drivers
-from gpu_conformance.checks.claims.placement import examine_wanted, misplacements
+from gpu_conformance.checks.claims.placement import examine_wanted, misplacements, unnamed_outages
 from gpu_conformance.checks.describe import counts, daemon_set_counts, driver_summary
 from gpu_conformance.checks.node_exclusions import NodeExclusions
 from gpu_conformance.fleet.model import DRIVER, Config
@@ -113,6 +113,11 @@ def ready_is_true(state: State, now: float) -> Iterator[Problem]:
         if lacking and (config := state.asking_for(wanted)).ready:
             text = f"{config} says ready, but {wanted} has no ready pod on {lacking[0]}"
             yield Problem(text + f" and {len(lacking) - 1} more" * (len(lacking) > 1), [config.obj])
+    for each, nodes in unnamed_outages(state, excluded.aside):
+        for config in (c for c in state.configs if c.uid == objects.controller_of(each)["uid"]):
+            if config.ready:
+                text = f"{config} says ready, but {name_of(each)} has no ready pod on {nodes[0]}"
+                yield Problem(text, [config.obj, each])
     excluded.check_some_is_up(state)
     if any(each.ready and each.in_force for each in state.configs):
         excluded.check_none_is_busy()

@@ -68,6 +68,7 @@ class Amd(Vendor):
             upgrade=None if is_put_off else step,
             is_its_turn=is_fenced or step not in _NOT_ITS_TURN,
             is_put_off=is_put_off,
+            has_failed=str(step).endswith(("-Failed", "-Timed-Out")),
             fenced_by=fence or ("cordoned" if is_cordoned else None),
             unjudgeable=for_vms and f"it is set up for {for_vms}",
             product=labels_of(obj).get(keys.PRODUCT),

@@ -9,6 +9,7 @@ from gpu_conformance.fleet.vendor import Installed, Vendor, Write
 from gpu_conformance.history import actions
 from gpu_conformance.history.world import World
 from gpu_conformance.kube import objects
+from gpu_conformance.kube.kinds import DAEMON_SET
 from gpu_conformance.kube.objects import Obj, condition, dig, labels_of
 from gpu_conformance.vendors.nvidia import keys, specs, wanted
 from gpu_conformance.vendors.nvidia.gpu_labels import NvidiaLabels
@@ -53,7 +54,12 @@ class Nvidia(Vendor):
 
     def configs(self, world: World) -> list[model.Config]:
         policy = wanted.active_policy(world)
-        return [_config(obj, policy) for kind in self.kinds.values() for obj in world.all(kind)]
+        # The release that gave driver resources upgrade policies also marks their nodes' owner.
+        daemon_sets = world.all(DAEMON_SET) if world.all(keys.DRIVER) else ()
+        owner = ("spec", "template", "spec", "nodeSelector", keys.DRIVER_OWNER)
+        self_governing = {dig(each, *owner) for each in daemon_sets}
+        found = (obj for kind in self.kinds.values() for obj in world.all(kind))
+        return [_config(obj, policy, objects.name_of(obj) in self_governing) for obj in found]
 
     def wanted(self, world: World) -> list[model.Wanted]:
         return wanted.wanted(world)
@@ -61,8 +67,9 @@ class Nvidia(Vendor):
     def node(self, world: World, obj: Obj) -> model.GpuNode:
         labels, has_gpu, vms = labels_of(obj), wanted.has_gpu(obj), self.node_inputs(world)
         step = labels.get(keys.UPGRADE_STATE)
-        workload = labels.get(keys.WORKLOAD, vms.get("defaultWorkload") or "container")
-        runs_vms = has_gpu and vms.get("enabled") and workload != "container"
+        workload = wanted.workload_of(labels, vms)
+        runs_vms = has_gpu and workload != "container"
+        is_put_off = step == "upgrade-required" and labels.get(keys.SKIPS_UPGRADES) == "true"
         return model.GpuNode(
             obj,
             has_gpu,
@@ -72,7 +79,9 @@ class Nvidia(Vendor):
                 if self.operand(p) == model.DRIVER and not objects.is_finished(p)
             ],
             is_unnoticed=has_gpu and labels.get(keys.PRESENT) != "true",
-            upgrade=None if step in keys.NO_UPGRADE else step,
+            upgrade=None if is_put_off or step in keys.NO_UPGRADE else step,
+            is_put_off=is_put_off,
+            has_failed=step == "upgrade-failed",
             is_its_turn=step not in keys.NOT_ITS_TURN,
             fenced_by="cordoned" if objects.is_cordoned(obj) else None,
             is_paused=any(
@@ -93,6 +102,12 @@ class Nvidia(Vendor):
 
     def pool_of(self, daemon_set: Obj) -> str | None:
         return wanted.pool_name(objects.pod_spec_of(daemon_set).get("nodeSelector") or {})
+
+    def is_built_for(self, daemon_set: Obj, node: Obj) -> bool:
+        selector = objects.pod_spec_of(daemon_set).get("nodeSelector") or {}
+        return objects.has_labels(
+            node, {k: selector[k] for k in keys.SYSTEM_LABELS if k in selector}
+        )
 
     def values(self, settings: Settings) -> Obj:
         return specs.values(settings)
@@ -127,11 +142,14 @@ def _driver(pod: Obj) -> model.Driver:
     )
 
 
-def _config(obj: Obj, policy: Obj | None) -> model.Config:
+def _config(obj: Obj, policy: Obj | None, is_self_governing: bool) -> model.Config:
     is_policy, spec = obj["kind"] == keys.POLICY.name, obj.get("spec") or {}
     driver = spec.get("driver") or {} if is_policy else spec
-    # A driver resource with no upgrade policy of its own follows the ClusterPolicy's.
-    limits = driver.get("upgradePolicy") or dig(policy, "spec", "driver", "upgradePolicy") or {}
+    limits = dig(policy, "spec", "driver", "upgradePolicy") or {}
+    if has_own_limits := not is_policy and (is_self_governing or "upgradePolicy" in driver):
+        limits = {"autoUpgrade": True} | (driver.get("upgradePolicy") or {})
+    elif is_policy:
+        limits = driver.get("upgradePolicy") or {}
     most = limits.get("maxParallelUpgrades", 1), limits.get("maxUnavailable", "25%")
     state, conditions = dig(obj, "status", "state"), dig(obj, "status", "conditions", default=())
     errors = [c for c in conditions if (c["type"], c["status"]) == ("Error", "True")]
@@ -148,6 +166,7 @@ def _config(obj: Obj, policy: Obj | None) -> model.Config:
         features=[name for name, path in _FEATURE_SWITCHES.items() if dig(spec, *path)],
         version=str(driver.get("version") or "").rpartition(":")[2] or None,
         limits=model.UpgradePolicy(*most) if limits.get("autoUpgrade") else None,
+        shares_limits=not (is_policy or has_own_limits),
         pod_labels=dig(spec, "daemonsets", "labels", default={}),
         manual_rollout=dig(spec, "daemonsets", "updateStrategy") == "OnDelete",
         strategy=dig(spec, "mig", "strategy", default="none"),

@@ -79,7 +79,8 @@ class NvidiaLabels:
     def can_partition(self, node: Obj) -> bool:
         # A fault may remove all of feature discovery's labels. The MIG manager's own stays.
         labels = labels_of(node)
-        return labels.get(keys.MIG_CAPABLE, str(keys.MIG_STATE in labels).lower()) == "true"
+        is_capable = labels.get(keys.MIG_CAPABLE, str(keys.MIG_STATE in labels).lower()) == "true"
+        return is_capable and not labels.get(keys.VGPU_GUEST)
 
     def is_partitioned(self, node: Obj) -> bool:
         labels = labels_of(node)

@@ -23,7 +23,13 @@ NOT_ITS_TURN = (*NO_UPGRADE, "upgrade-required")
 PCI_LABELS = tuple(f"{NFD}pci-{device}10de.present" for device in ("", "0300_", "0302_"))
 OS_ID = NFD + "system-os_release.ID"
 OS_VERSION = NFD + "system-os_release.VERSION_ID"
+OS_MAJOR = OS_VERSION + ".major"
 KERNEL = NFD + "kernel-version.full"
+# The labels by which a driver's DaemonSet picks the nodes that its image is built for.
+SYSTEM_LABELS = (OS_ID, OS_VERSION, OS_MAJOR, KERNEL, NFD + "system-os_release.OSTREE_VERSION")
+VGPU_GUEST = PREFIX + "vgpu.host-driver-version"
+DRIVER_OWNER = PREFIX + "gpu-operator.driver.owner"
+SKIPS_UPGRADES = PREFIX + "gpu-driver-upgrade.skip"
 WORKLOAD = PREFIX + "gpu.workload.config"
 DRIVER_POD_LABELS = {"app.kubernetes.io/component": "nvidia-driver"}
 GPU_TOLERATION = {"key": GPU, "operator": "Exists", "effect": "NoSchedule"}

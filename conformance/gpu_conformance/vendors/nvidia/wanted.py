@@ -1,6 +1,7 @@
 """Which operand belongs on which node, from the user's specs and the nodes' own facts."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from gpu_conformance.fleet.model import DRIVER, PARTITION_MANAGER, Wanted
 from gpu_conformance.history.world import World
@@ -19,6 +20,8 @@ from gpu_conformance.vendors.nvidia import keys
 
 # Why a node should not have each component, by the owner and the pool that it is in, if any.
 _Reasons = dict[tuple[str, str | None, str | None], str | None]
+# Their minor releases may share a DaemonSet.
+_ONE_POOL_PER_MAJOR = ("rhel", "rocky", "ol")
 
 
 def active_policy(world: World) -> Obj | None:
@@ -40,16 +43,33 @@ def wanted(world: World) -> list[Wanted]:
     policy = active_policy(world)
     if policy is None:
         return []
-    drivers = [driver for driver in world.all(keys.DRIVER) if not is_deleting(driver)]
+    # One that serves virtual machines makes another sort of DaemonSet.
+    drivers = [
+        each
+        for each in world.all(keys.DRIVER)
+        if not is_deleting(each) and dig(each, "spec", "driverType") != "vgpu-host-manager"
+    ]
     asked = _Asked(world, policy, drivers)
     specs = [(uid_of(each), name_of(each), each.get("spec")) for each in (policy, *drivers)]
     return list(world.summary("wanted", asked.reasons_against, specs, asked.combine))
 
 
 def pool_name(labels: Mapping[str, str]) -> str | None:
-    if keys.OS_ID in labels and keys.OS_VERSION in labels:
-        return labels[keys.OS_ID] + labels[keys.OS_VERSION]
-    return None
+    """For a node's labels, or a DaemonSet's selector."""
+    system, version = (
+        labels.get(keys.OS_ID),
+        labels.get(keys.OS_VERSION) or labels.get(keys.OS_MAJOR),
+    )
+    if not (system and version):
+        return None
+    return system + (version.partition(".")[0] if system in _ONE_POOL_PER_MAJOR else version)
+
+
+def workload_of(labels: Mapping[str, str], sandbox: Obj) -> str:
+    """`sandbox` is the policy's `sandboxWorkloads`."""
+    asked = (labels.get(keys.WORKLOAD), sandbox.get("defaultWorkload"))
+    valid = (each for each in asked if each in ("container", "vm-passthrough", "vm-vgpu"))
+    return str(next(valid, "container")) if sandbox.get("enabled") else "container"
 
 
 class _Asked:
@@ -57,8 +77,10 @@ class _Asked:
 
     def __init__(self, world: World, policy: Obj, drivers: list[Obj]) -> None:
         self._world, self._policy, self._drivers = world, policy, drivers
-        self._components = enabled_components(policy)
         self._has_pools = dig(policy, "spec", "driver", "useNvidiaDriverCRD")
+        # Driver resources do not heed the policy's switch for its own driver.
+        pooled = [DRIVER] if self._has_pools else []
+        self._components = list(dict.fromkeys([*pooled, *enabled_components(policy)]))
         tolerations = dig(policy, "spec", "daemonsets", "tolerations")
         self._tolerations = tolerations or [keys.GPU_TOLERATION]
 
@@ -90,7 +112,8 @@ class _Asked:
                 _, uid, pool = key
                 outside = f"it is not among the {pool} GPU nodes that {names[str(uid)]} selects"
                 reasons = {node: found[node].get(key, outside) for node in nodes}
-                result.append(_split(component, reasons, uid, pool))
+                members = frozenset(node for node in nodes if key in found[node])
+                result.append(replace(_split(component, reasons, uid, pool), members=members))
         return result
 
 
@@ -122,8 +145,8 @@ class _NodeFacts:
         self._node = node
         self._labels = world.users_labels(node)
         self._has_gpu = has_gpu(node)
-        serves_vms = dig(policy, "spec", "sandboxWorkloads", "enabled")
-        self._runs_vms = serves_vms and self._labels.get(keys.WORKLOAD, "").startswith("vm-")
+        sandbox = dig(policy, "spec", "sandboxWorkloads", default={})
+        self._runs_vms = workload_of(self._labels, sandbox) != "container"
 
     def why_not(self, component: str, tolerations: Sequence[Obj]) -> str | None:
         if not self._has_gpu:
@@ -140,6 +163,8 @@ class _NodeFacts:
 
 
 def _has_mig(world: World, node: Obj) -> bool:
+    if world.users_labels(node).get(keys.VGPU_GUEST):
+        return False
     machine = world.machine(name_of(node))
     if machine is None:
         return labels_of(node).get(keys.MIG_CAPABLE) == "true"
