@@ -79,3 +79,40 @@ def test_it_fails_what_it_breaks_and_nothing_else(tmp_path, behaviour, broken):
     assert ran.status == 1
     [log] = ran.folder.glob("evidence/*.log") if behaviour == "flood_log" else [None]
     assert log is None or 32 < log.stat().st_size / 2**20 < 34
+
+
+BUGS = """
+def operator():
+    import mistyped
+
+async def agent(container):
+    container.env["NO_SUCH_VARIABLE"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [
+        ("operator", "SyntaxError: invalid syntax (mistyped.py, line 2)"),
+        ("agent", "KeyError: 'NO_SUCH_VARIABLE' (bugs.py, line 6)"),
+    ],
+)
+def test_a_bug_in_python_code_fails_with_its_exception_and_its_line(tmp_path, part, cause):
+    file = bundled("fixtures", "targets", "reference.yaml")
+    target = yaml.safe_load(file.read_text())
+    target |= {"chart": str(bundled("operator", "chart")), "older": {}, "defects": None}
+    target["python_path"] = [str(bundled("operator")), "."]
+    target["timing"] |= {"deadline_seconds": 2, "startup_seconds": 2}
+    if part == "operator":
+        target["operator"]["python"] = "bugs:operator"
+    else:
+        target["containers"][0]["coroutine"] = "bugs:agent"
+    (tmp_path / "target.yaml").write_text(json.dumps(target))
+    (tmp_path / "bugs.py").write_text(BUGS)
+    (tmp_path / "mistyped.py").write_text("\nx = = 1\n")
+
+    ran = run(tmp_path, "--target=target.yaml", "--requirement=SCHED-004")
+
+    assert ran.verdicts["CRASH-001"] == "fail", ran.output
+    assert cause in ran.results["CRASH-001"]["message"]
+    assert cause in ran.output

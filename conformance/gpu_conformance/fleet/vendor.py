@@ -88,6 +88,10 @@ class Vendor(ABC):
         """Chart values that ask for the settings."""
         raise Unavailable("needs chart values, which this vendor does not give")
 
+    def users_config(self, values: Obj, schema: Obj) -> Obj | None:
+        """The main config that these values ask for, for a chart that leaves it to the user."""
+        return None
+
     def write(self, action: Action, world: World, installed: Installed) -> Write:
         """What carries out an action on a config."""
         raise Unavailable(f"needs {action.verb}, which this vendor's API does not have")

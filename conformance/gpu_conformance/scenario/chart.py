@@ -80,6 +80,8 @@ class Chart:
             if failure.timed_out or not failure.output:
                 raise
             refusal = failure.output
+        else:
+            context.make_users_config(NAMESPACE, {})
         context.recorder.note("installation", {"refusal": refusal})
 
     def inspect_default_namespace(self) -> None:

@@ -26,7 +26,7 @@ from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import MERGE
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import Kind
-from gpu_conformance.kube.objects import Obj, is_deleting, name_of, uid_of, version_of
+from gpu_conformance.kube.objects import Obj, is_deleting, merged, name_of, uid_of, version_of
 from gpu_conformance.scenario import wake_up
 from gpu_conformance.scenario.operator_monitor import OperatorMonitor
 from gpu_conformance.scenario.pace import Pace
@@ -126,10 +126,14 @@ class ScenarioContext:
         else:
             self.patch(write.kind, write.obj, write.patch)
 
+    def make_users_config(self, namespace: str, on_top: Obj, older: bool = False) -> None:
+        """The step after an installation whose chart makes no main config."""
+        if config := self.target.config_to_make(on_top, older):
+            self.create(self.vendor.kind(), merged(config, {"metadata": {"namespace": namespace}}))
+
     def write_for(self, action: actions.Action) -> Write:
         target = self.target
-        chart = target.config_in(target.rendered)
-        spec = chart.obj["spec"] if chart else {}
+        spec = target.main_config.obj["spec"] if target.main_config else {}
         installed = Installed(self.settings, target.file.namespace, spec, target.spec_schema)
         return self.vendor.write(action, self.world, installed)
 

@@ -6,10 +6,13 @@ from gpu_conformance.cluster.base import Backend
 from gpu_conformance.history import notes
 from gpu_conformance.history.entries import Entry
 from gpu_conformance.history.recorder import Recorder
-from gpu_conformance.sim.logs import reports_crash
+from gpu_conformance.sim.logs import AGENT_CRASH, TRACEBACK, reports_crash
 
 _PANIC = re.compile(r'"panic": ?"([^"]*)')
 _FRAME = re.compile(r"(?:^|\\n)((?!runtime\.|[\w.]*k8s\.io/)[\w.-]+/[\w./*()-]+)\(")
+# In a group of exceptions, each line begins with a bar.
+_PYTHON_FRAME = re.compile(r'[ |]*File "(?:[^"]*/)?([^"/]+)", line (\d+)')
+_PYTHON_ERROR = re.compile(r"(?: +\| )?(([\w.]+)(?::.*)?)$")
 _LONGEST_REPORT = 300
 
 
@@ -23,6 +26,8 @@ class OperatorMonitor:
         self._log, self._fetch = backend.live_log, backend.fetch_log
         self._offset = 0
         self._fetched: set[str] = set()
+        # By container, the innermost frame so far of a traceback that has not yet ended.
+        self._places: dict[str, str] = {}
 
     def enter(self, phase: notes.Phase) -> None:
         self._recorder.catch_up_on_requests()
@@ -39,10 +44,28 @@ class OperatorMonitor:
         if self.since is None:
             return
         lines = (line.split(" ", 2) for line in self._new_lines())
-        own = (line[2] for line in lines if len(line) == 3 and line[1].startswith(self.deployment))
-        if reports := [crash_report(text) for text in own if reports_crash(text)]:
+        reports = []
+        for _, source, text in (line for line in lines if len(line) == 3):
+            if text.startswith(AGENT_CRASH):
+                reports.append(f"in {source.partition('/')[2]}: {crash_report(text)}")
+            elif source.startswith(self.deployment):
+                reports += filter(None, [self._read_crash(source, text)])
+        if reports:
             self.crashes += reports
             self._recorder.note(notes.CRASH_REPORTS, list(dict.fromkeys(reports)))
+
+    def _read_crash(self, source: str, line: str) -> str | None:
+        """A Python traceback is reported at its first line, and with its cause at its last."""
+        if reports_crash(line):
+            if TRACEBACK in line:
+                self._places[source] = ""
+            return crash_report(line)
+        if source in self._places:
+            if frame := _PYTHON_FRAME.match(line):
+                self._places[source] = f" ({frame[1]}, line {frame[2]})"
+            elif (error := _PYTHON_ERROR.match(line)) and not error[2].endswith("ExceptionGroup"):
+                return error[1][:_LONGEST_REPORT] + self._places.pop(source)
+        return None
 
     def _new_lines(self) -> list[str]:
         if self._fetch:

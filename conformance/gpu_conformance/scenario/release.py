@@ -137,6 +137,7 @@ class Release:
         except CommandFailed as failure:
             context.check_cluster()
             raise Blocked(f"the chart could not be installed: {failure}") from failure
+        context.make_users_config(self._namespace, values, self._is_older)
         self._process.await_running()
 
     def _apply_crds(self, crds: list[Obj]) -> None:

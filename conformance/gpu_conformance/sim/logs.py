@@ -1,6 +1,7 @@
 """Containers' output, with the time of each line, in one file per cluster."""
 
 import time
+import traceback
 from pathlib import Path
 
 # An operator that floods its log must not fill the disk.
@@ -8,8 +9,16 @@ _MOST_BYTES = 32 * 1024 * 1024
 # Beyond that only reports of crashes are kept, which a verdict rests on.
 _ROOM_FOR_CRASHES = 1024 * 1024
 # How Go and Python begin to report a crash, and controller-runtime one that it has recovered.
-_TRACEBACK = "Traceback (most recent call last)"
-_CRASH_BEGINNINGS = ("panic: ", "fatal error: ", _TRACEBACK, f"  + Exception Group {_TRACEBACK}")
+TRACEBACK = "Traceback (most recent call last)"
+# How the simulator reports a bug in an agent that it runs as a coroutine.
+AGENT_CRASH = "The agent crashed: "
+_CRASH_BEGINNINGS = (
+    "panic: ",
+    "fatal error: ",
+    TRACEBACK,
+    f"  + Exception Group {TRACEBACK}",
+    AGENT_CRASH,
+)
 _RECOVERED = "Observed a panic"
 _LONGEST_LINE = 4000
 
@@ -20,6 +29,14 @@ def log_file(folder: Path) -> Path:
 
 def reports_crash(line: str) -> bool:
     return line.startswith(_CRASH_BEGINNINGS) or _RECOVERED in line
+
+
+def agent_crash(error: Exception) -> str:
+    """One line for the verdict, and then the traceback."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f" ({Path(frame.filename).name}, line {frame.lineno})"
+    headline = f"{AGENT_CRASH}{type(error).__name__}: {error}{place}"
+    return "\n".join([headline, *traceback.format_exception(error)])
 
 
 class ContainerLog:

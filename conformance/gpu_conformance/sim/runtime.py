@@ -14,7 +14,7 @@ from gpu_conformance.kube.objects import Obj, controller_of, name_of, namespace_
 from gpu_conformance.node.container import Container, load_entry_point
 from gpu_conformance.node.holds import InjectedFailure
 from gpu_conformance.sim.config import Mode, SimulatorConfig
-from gpu_conformance.sim.logs import ContainerLog
+from gpu_conformance.sim.logs import ContainerLog, agent_crash
 from gpu_conformance.sim.machine import Machine
 from gpu_conformance.sim.pod_inputs import PodInputs
 from gpu_conformance.sim.process import run_process
@@ -22,6 +22,11 @@ from gpu_conformance.sim.process import run_process
 log = logging.getLogger(__name__)
 
 _TOKEN_SECONDS = 24 * 3600
+# An agent may end by raising any other error on purpose, as a program exits with status 1.
+_PROGRAMMING_ERRORS = (
+    ArithmeticError, AssertionError, AttributeError, ImportError, LookupError, NameError,
+    RecursionError, TypeError,
+)  # fmt: skip
 
 
 class Runtime:
@@ -63,17 +68,16 @@ class Runtime:
             output.write(str(error))
             return 1
 
-        entry_point = load_entry_point(rule.entry)
+        entry_point, is_model = load_entry_point(rule.entry), rule.mode == "model"
         try:
             # A model stands for software whose own rights are not under test.
-            api = self._api if rule.mode == "model" else self._acting_as(pod)
+            api = self._api if is_model else self._acting_as(pod)
             container = _container(machine, pod, inputs.env[spec["name"]], api, ready)
             container = replace(container, argv=[*spec.get("command", ()), *spec.get("args", ())])
-            await (
-                entry_point(container, machine) if rule.mode == "model" else entry_point(container)
-            )
+            await (entry_point(container, machine) if is_model else entry_point(container))
         except Exception as error:
-            output.write(f"{type(error).__name__}: {error}")
+            is_bug = not is_model and isinstance(error, _PROGRAMMING_ERRORS)
+            output.write(agent_crash(error) if is_bug else f"{type(error).__name__}: {error}")
             log.info("%s of %s crashed", spec["name"], name_of(pod), exc_info=True)
             if (task := asyncio.current_task()) and task.cancelling():
                 # It crashed while being stopped, which must not bring a restart.

@@ -36,10 +36,10 @@ class OlderRelease:
         renamed = helm.overlaid(target.older.rename)
         for self.helm in (renamed,) if is_the_same_chart else (helm, renamed):
             try:
-                self._rendered = render(self.helm, target)
+                self.rendered = render(self.helm, target)
             except CommandFailed as failure:
                 raise InputError(f"cannot render {chart.reference}: {failure}") from failure
-            self.image_name = operator_image_name(target, self._rendered)
+            self.image_name = operator_image_name(target, self.rendered)
             if self.image_name != newer_image_name:
                 return
         raise InputError(
@@ -50,10 +50,10 @@ class OlderRelease:
     @cached_property
     def crds(self) -> list[Obj]:
         """Helm makes those that are hooks itself, at the step that each one names."""
-        return ChartCrds.of(self.helm, self._target, self._rendered).without_hooks()
+        return ChartCrds.of(self.helm, self._target, self.rendered).without_hooks()
 
     def leave_out_unserved_webhooks(self) -> None:
-        self.helm = replace(self.helm, left_out=webhooks.unserved(self._rendered, self.image_name))
+        self.helm = replace(self.helm, left_out=webhooks.unserved(self.rendered, self.image_name))
 
     def add_to(self, found: Programs, target: TargetFile, folder: Path) -> None:
         """Pulls its image if that is needed."""

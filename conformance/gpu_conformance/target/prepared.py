@@ -9,7 +9,7 @@ from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.model import Config
 from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.kube.kinds import Kind
-from gpu_conformance.kube.objects import Obj, name_of
+from gpu_conformance.kube.objects import Obj, dig, merged, name_of
 from gpu_conformance.kube.schemas import spec_schema
 from gpu_conformance.sim.config import Programs
 from gpu_conformance.sim.sandbox import check_sandbox
@@ -90,7 +90,7 @@ class Target:
 
     def offers(self) -> frozenset[str]:
         """Its features, its API's promises, and the operands that its values leave enabled."""
-        config = self.config_in(self.rendered)
+        config = self.main_config
         operands = config.operands if config else self.vendor.operands
         return frozenset({*self.file.features, *self.vendor.promises, *operands})
 
@@ -99,6 +99,20 @@ class Target:
         self.helm = replace(self.helm, left_out=webhooks.unserved(self.rendered, self.image_name))
         if self.older:
             self.older.leave_out_unserved_webhooks()
+
+    @cached_property
+    def main_config(self) -> Config | None:
+        """As the user's values give it, with no scenario's settings."""
+        return self.config_in([*self.rendered, *filter(None, [self.config_to_make({})])])
+
+    def config_to_make(self, on_top: Obj, older: bool = False) -> Obj | None:
+        """The main config, if the chart leaves that to the user."""
+        rendered = self.older.rendered if older and self.older else self.rendered
+        if self.config_in(rendered):
+            return None
+        crds = (o for o in rendered if dig(o, "metadata", "name") == self.vendor.kind().crd_name)
+        schema: Obj = next((spec_schema(crd, self.vendor.kind()) for crd in crds), {})
+        return self.vendor.users_config(merged(self.values, on_top), schema)
 
     def config_in(self, manifest: list[Obj]) -> Config | None:
         """The main config of a rendered chart."""

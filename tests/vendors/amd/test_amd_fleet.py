@@ -200,3 +200,14 @@ def test_the_vendor_picks_a_sort_of_gpu_and_a_named_model_stays():
     assert models(load_topology("one-h100"), "amd") == [("mi300x-1", "AMD Instinct MI300X OAM")]
     assert models(load_topology("one-h100"), "nvidia") == [("h100-1", "NVIDIA H100 80GB HBM3")]
     assert models(named, "amd") == [("rack-1", "NVIDIA H100 80GB HBM3")]
+
+
+def test_for_a_chart_without_a_device_config_one_is_made_of_the_blocks_that_it_knows():
+    schema = {"properties": {"selector": {}, "driver": {}}}
+    values = AMD.values(Settings(driver_version="2.0", enabled=["driver", "mig-manager"]))
+
+    made = AMD.users_config(values, schema)
+
+    assert set(made["spec"]) == {"selector", "driver"}
+    assert (AMD.config_of(made).version, "driver" in AMD.config_of(made).operands) == ("2.0", True)
+    assert AMD.users_config(AMD.values(Settings(driver_pools=True)), schema) is None

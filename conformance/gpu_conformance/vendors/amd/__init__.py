@@ -88,6 +88,9 @@ class Amd(Vendor):
     def values(self, settings: Settings) -> Obj:
         return specs.values(settings)
 
+    def users_config(self, values: Obj, schema: Obj) -> Obj | None:
+        return specs.default_config(values, schema)
+
     def write(self, action: actions.Action, world: World, installed: Installed) -> Write:
         def named(name: str) -> Obj | None:
             return world.get(keys.CONFIG, name, installed.namespace)

@@ -6,8 +6,8 @@ from gpu_conformance.fleet.settings import Settings
 from gpu_conformance.fleet.vendor import Installed
 from gpu_conformance.history.actions import CreateDriver
 from gpu_conformance.kube.guard import Unavailable
-from gpu_conformance.kube.objects import Obj, merged
-from gpu_conformance.kube.schemas import nested
+from gpu_conformance.kube.objects import Obj, dig, merged
+from gpu_conformance.kube.schemas import has_field, nested
 from gpu_conformance.vendors.amd import keys
 
 _NOT_IN_THIS_API = ("operand_env", "repositories", "vm_workloads")
@@ -29,6 +29,21 @@ def spec(settings: Settings) -> Obj:
         raise Unavailable(f"needs the setting {unknown[0]}, which this vendor's API does not have")
     given = ((path, value) for path, value in _fields(settings) if value is not None)
     return merged({}, *(nested(path, value) for path, value in given))
+
+
+def default_config(values: Obj, schema: Obj) -> Obj | None:
+    """As the chart makes it since v1.3.0. It has only the blocks that this release knows."""
+    if not dig(values, "crds", "defaultCR", "install", default=True):
+        return None
+    usual = {
+        "selector": gpu_selector({}),
+        "driver": {"enable": False, "upgradePolicy": {"nodeDrainPolicy": {"force": True}}},
+        "devicePlugin": {"enableNodeLabeller": True},
+        "metricsExporter": {"enable": True},
+    }
+    given = merged(usual, dig(values, "deviceConfig", "spec", default={}))
+    known = {block: fields for block, fields in given.items() if has_field(schema, block)}
+    return {"kind": keys.CONFIG.name, "metadata": {"name": "default"}, "spec": known}
 
 
 def device_config(action: CreateDriver, installed: Installed) -> Obj:
