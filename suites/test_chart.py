@@ -15,6 +15,7 @@ SWEEPS = {
     "CHART-006": "hooks",
     "CHART-007": "repeated",
     "CHART-008": "numbers",
+    "CHART-009": "defaults",
 }
 
 

@@ -1,4 +1,4 @@
-"""No request that the operator or an operand needs is forbidden."""
+"""No request that the operator or an operand needs is forbidden, and none may do all."""
 
 from gpu_conformance.suite import UpgradePolicy, claims, needs, provisional, requirements, topology
 
@@ -23,3 +23,10 @@ def test_what_the_operands_would_ask_for(sweep, expect):
     sweep.rights()
 
     expect.now("RBAC-003", provisional.rights_are_granted())
+
+
+@requirements("RBAC-004")
+def test_what_no_operand_needs(sweep, expect):
+    sweep.sweeping_rights()
+
+    expect.now("RBAC-004", provisional.rights_are_withheld())

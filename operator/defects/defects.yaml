@@ -376,6 +376,13 @@ defects:
         replace: "spec:\n  replicas"
         by: "  annotations: {nonce: {{ randAlpha 8 | quote }}}\nspec:\n  replicas"
     breaks: [CHART-007]
+  default-only-in-the-crd:
+    summary: The CRD gives a field a default, which the chart does not render.
+    chart:
+      - files: crds/cluster-policy.yaml
+        replace: "strategy: {"
+        by: "note: {type: string, default: none}\n                    strategy: {"
+    breaks: [CHART-009]
 
   exporter-outage-hidden:
     summary: The status does not look at the exporter's pods.
@@ -515,6 +522,13 @@ defects:
         replace: "verbs: [list, watch]"
         by: "verbs: [list]"
     breaks: [RBAC-003]
+  agents-read-all-secrets:
+    summary: The agents' account may list Secrets as well as pods.
+    chart:
+      - files: templates/agent-rights.yaml
+        replace: "resources: [pods]"
+        by: "resources: [pods, secrets]"
+    breaks: [RBAC-004]
 
   hook-stays:
     summary: The hook's objects are not deleted when it has succeeded.

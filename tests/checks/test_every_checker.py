@@ -341,6 +341,13 @@ CASES = [
         lambda ok: audited().request("patch", "events", code=200 if ok else 403),
     ),
     (
+        provisional.rights_are_withheld(),
+        lambda ok: Story().note(
+            notes.ACCESS_REVIEWS,
+            [{"operand": "a", "account": "a", "verb": "*", "resource": "*", "allowed": not ok}],
+        ),
+    ),
+    (
         provisional.rights_are_granted(),
         lambda ok: Story().note(
             notes.ACCESS_REVIEWS,
@@ -411,6 +418,10 @@ CASES = [
     (
         Claim("no_case_failed", {"sweep": "sweep"}),
         lambda ok: Story().note("sweep", {"tried": ["x"], "failed": [] if ok else ["x: broken"]}),
+    ),
+    (
+        provisional.nothing_is_added("sweep"),
+        lambda ok: rendered(resource(), answer={"stored": {"spec": {} if ok else {"type": "gpu"}}}),
     ),
     (
         provisional.renderings_are_accepted("sweep"),

@@ -29,6 +29,22 @@ def renderings_are_accepted(state: State, sweep: str) -> Iterator[Problem]:
                 yield Problem(f"{name}: {fault}")
 
 
+@checker("nothing_is_added", in_full=True)
+def nothing_is_added(state: State, sweep: str) -> Iterator[Problem]:
+    """The API server would store no field in a custom resource's spec that was not rendered."""
+    numbers = {n for case in state.note(sweep).values() for n in case["objects"]}
+    stored = [
+        seen for n in sorted(numbers) if (seen := state.note(notes.rendered(n))).get("stored")
+    ]
+    for seen in state.examine(stored, "a custom resource that the API server accepts"):
+        for path, value in leaves(seen["stored"]["spec"] or {}):
+            if dig(seen["object"], "spec", *path) is None:
+                field = f"spec.{'.'.join(path)}: {json.dumps(value)}"
+                yield Problem(
+                    f"{title(seen['object'])} is stored with {field}, and rendered without"
+                )
+
+
 @checker("renderings_have_their_inputs", in_full=True)
 def renderings_have_their_inputs(state: State, sweep: str) -> Iterator[Problem]:
     """Pods' accounts and volumes are made, and so is an object whose name a case `asks_for`."""

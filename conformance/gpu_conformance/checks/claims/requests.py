@@ -41,6 +41,15 @@ def rights_are_granted(state: State) -> Iterator[Problem]:
             yield Problem(text.format_map(each))
 
 
+@checker("rights_are_withheld", in_full=True)
+def rights_are_withheld(state: State) -> Iterator[Problem]:
+    for each in state.examine(state.note(notes.ACCESS_REVIEWS), "a right to review"):
+        if each["allowed"]:
+            yield Problem(
+                "{operand}: its account {account} may {verb} all {resource}".format_map(each)
+            )
+
+
 @checker("writes_only_its_own", in_full=True)
 def writes_only_its_own(span: Span) -> Iterator[Problem]:
     """It may write to nodes and the release's namespace, and evict pods, whoever made those."""

@@ -9,15 +9,28 @@ from gpu_conformance.fleet.setting_tables import Area
 from gpu_conformance.history import notes
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import Kind
-from gpu_conformance.kube.objects import Obj, account_of, namespace_of
+from gpu_conformance.kube.objects import Obj, account_of, name_of, namespace_of
 from gpu_conformance.scenario.node import Node
 from gpu_conformance.scenario.release import Release
 from gpu_conformance.scenario.sweeps.blocks import BlockSweep
 from gpu_conformance.scenario.sweeps.chart import ChartSweeps
 from gpu_conformance.scenario.sweeps.settings import SettingsSweep
-from gpu_conformance.target.file import Right
 
 _REVIEW = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", False)
+_RBAC = "rbac.authorization.k8s.io"
+# A verb, a group and a resource, for all objects of it; and whether in the operand's namespace.
+_SWEEPING = (
+    ("*", "*", "*", True),
+    ("use", "security.openshift.io", "securitycontextconstraints", True),
+    ("escalate", _RBAC, "roles", True),
+    ("bind", _RBAC, "clusterroles", True),
+    ("impersonate", "", "serviceaccounts", True),
+    ("impersonate", "", "users", False),
+    ("get", "", "secrets", False),
+    ("list", "", "secrets", False),
+    ("create", "", "serviceaccounts/token", False),
+    ("create", "", "pods/exec", False),
+)
 
 
 class Sweeps:
@@ -60,24 +73,48 @@ class Sweeps:
         self._release.install(operand_env=env)
         context.given([claims.operands_are_running(), claims.says_ready()], "startup")
         context.observe("review the operands' rights")
-        reviews = [self._review(right, verb) for right in rights for verb in right.verbs]
+        reviews = []
+        for right in rights:
+            if not (found := context.state().daemon_sets(right.operand)):
+                raise Blocked(f"the {right.operand} has no DaemonSet")
+            namespace = "" if right.resource.startswith("nodes") else namespace_of(found[0])
+            asked = ((verb, right.group, right.resource, namespace) for verb in right.verbs)
+            reviews += [
+                self._review(found[0], *each) | {"operand": right.operand} for each in asked
+            ]
         context.recorder.note(notes.ACCESS_REVIEWS, reviews)
 
-    def _review(self, right: Right, verb: str) -> Obj:
-        if not (found := self._context.state().daemon_sets(right.operand)):
-            raise Blocked(f"the {right.operand} has no DaemonSet")
-        namespace, (resource, _, part) = namespace_of(found[0]), right.resource.partition("/")
-        request = {"group": right.group, "resource": resource, "subresource": part, "verb": verb}
+    def sweeping_rights(self) -> None:
+        """Installs with every operand on, and asks whether any may take over the cluster."""
+        context = self._context
+        self._release.install(extras=True)
+        context.given([claims.operands_are_running(), claims.says_ready()], "startup")
+        context.observe("review the operands' rights")
+        reviews = [
+            self._review(each, verb, group, resource, namespace_of(each) * is_local)
+            | {"operand": name_of(each)}
+            for each in context.state().managed
+            for verb, group, resource, is_local in _SWEEPING
+        ]
+        context.recorder.note(notes.ACCESS_REVIEWS, reviews)
+
+    def _review(self, daemon_set: Obj, verb: str, group: str, resource: str, where: str) -> Obj:
+        plural, _, part = resource.partition("/")
+        request = {"group": group, "resource": plural, "subresource": part, "verb": verb}
         spec = {
-            "user": (account := account_of(found[0])),
-            "groups": ["system:serviceaccounts", f"system:serviceaccounts:{namespace}"],
-            "resourceAttributes": request | {"namespace": "" if resource == "nodes" else namespace},
+            "user": (account := account_of(daemon_set)),
+            "groups": [
+                "system:serviceaccounts",
+                f"system:serviceaccounts:{namespace_of(daemon_set)}",
+            ],
+            "resourceAttributes": request | {"namespace": where},
         }
         answer = self._context.run(
             self._context.api.create(_REVIEW, {"metadata": {}, "spec": spec})
         )
-        asked = {"operand": right.operand, "verb": verb, "resource": right.resource}
-        return asked | {
+        return {
+            "verb": verb,
+            "resource": resource,
             "account": account.rpartition(":")[2],
             "allowed": answer["status"]["allowed"],
         }

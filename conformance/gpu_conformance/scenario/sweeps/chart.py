@@ -41,6 +41,12 @@ class ChartSweeps:
             raise Unavailable(NONE_FOUND)
         return claim
 
+    def defaults(self) -> Claim:
+        cases = {name: self._whole(values) for name, values in self._bases().items()}
+        if not self._context.target.config_in(self._context.target.rendered):
+            raise Unavailable("needs a chart that renders a policy")
+        return renderings.nothing_is_added(self._note("defaults", cases))
+
     def booleans(self) -> Claim:
         return self._vary("booleans", lambda path, now: [not now] * isinstance(now, bool))
 
