@@ -37,6 +37,7 @@ class Kubelet:
         while True:
             await run_until(self._serve(), self._power_loss(machine.state.boot))
             await machine.lose_state()
+            await asyncio.sleep(machine.boot_seconds)
             await self._boot()
             await machine.report_reboot()
 

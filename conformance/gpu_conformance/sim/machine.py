@@ -62,6 +62,8 @@ class Machine:
         self.pods: dict[str, Obj] = {}
         # False from the moment that it loses power or leaves: nothing on it may act any more.
         self.up = False
+        # How long it stays down in a reboot.
+        self.boot_seconds = 0.0
         self.changes = Changes()
         self.files = HostFiles(self.changes)
         self.holds = HoldPoints(api, self.name, holds, self.changes)

@@ -14,6 +14,8 @@ from gpu_conformance.vendors.amd.gpu_labels import LABELLERS_KEYS
 from gpu_conformance.vendors.amd.models.kmm import LOADED
 
 _READERS = [keys.OPERANDS[each].container for each in ("device-plugin", "feature-discovery")]
+# An operator may poll for the node to be down, which a real one is for minutes.
+_BOOT_SECONDS = 3.0
 
 
 async def await_driver(container: Container, machine: Machine) -> None:
@@ -82,6 +84,7 @@ async def reboot(container: Container, machine: Machine) -> None:
     await container.ready()
     # Otherwise the kubelet would start it again after the reboot.
     await container.changes.until(is_reported)
+    machine.boot_seconds = _BOOT_SECONDS
     await machine.api.patch(
         CONFIG_MAP, machine_reference(machine.name), machine_patch(boot=time.time_ns())
     )

@@ -34,6 +34,8 @@ from gpu_conformance.vendors.amd import keys
 LOADED = "amdgpu-loaded"
 _FINALIZER = "kmm.node.kubernetes.io/module-finalizer"
 _WORKER = {"metadata": {"name": "kmm-worker", "labels": keys.WORKER_LABELS}}
+# Early releases of the operator give a Module no tolerations, and still upgrade under their taint.
+_DURING_UPGRADES = {"key": keys.UPGRADE_TAINT, "operator": "Exists"}
 _RETRY_SECONDS = 0.5
 
 
@@ -146,7 +148,8 @@ class _Loader:
             loader = module["spec"]["moduleLoader"]
             label = labels_of(node).get(keys.version_label(*key_of(module)))
             is_due = label == loader["container"].get("version")
-            if is_due and not untolerated_taint(module["spec"].get("tolerations") or (), node):
+            tolerations = [*(module["spec"].get("tolerations") or ()), _DURING_UPGRADES]
+            if is_due and not untolerated_taint(tolerations, node):
                 return _entry(module, self.machine.state.kernel)
             # A node keeps what it has until its label names the Module's version.
             if label and key_of(module) == present:
