@@ -7,8 +7,8 @@ from gpu_conformance.suite import needs, provisional, requirements, topology
 pytestmark = needs("simulated-nodes")
 
 ASPECTS = {
-    "SET-001": ("image", "every image", "pull policy", "pull secret"),
-    "SET-002": ("env", "args", "flag"),
+    "SET-001": ("image", "every image", "pull policy", "pull secret", "driver's image"),
+    "SET-002": ("env", "args", "flag", "driver's args"),
     "SET-003": ("resources", "own resources"),
     "SET-004": (
         *("label", "annotation", "toleration", "priority class", "update strategy"),

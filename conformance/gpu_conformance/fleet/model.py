@@ -111,6 +111,8 @@ class Driver:
     is_unbound: bool = False
     # The name of the config that it was loaded for, where no DaemonSet shows that.
     config: str | None = None
+    # Its record's tolerations, where it has no pod and they are known.
+    tolerations: Sequence[Obj] | None = None
     # Its tag names the system and the kernel before the version, and not after it.
     version_is_last: bool = False
 

@@ -14,6 +14,8 @@ Aspect = Literal[
     "image", "every image", "pull policy", "pull secret", "env", "args", "resources",
     "label", "annotation", "toleration", "priority class", "update strategy", "host network",
     "security context", "probe", "mention", "flag", "own resources",
+    # These show in the record of a driver that has no pod.
+    "driver's image", "driver's args",
 ]  # fmt: skip
 
 

@@ -211,3 +211,13 @@ def test_for_a_chart_without_a_device_config_one_is_made_of_the_blocks_that_it_k
     assert set(made["spec"]) == {"selector", "driver"}
     assert (AMD.config_of(made).version, "driver" in AMD.config_of(made).operands) == ("2.0", True)
     assert AMD.users_config(AMD.values(Settings(driver_pools=True)), schema) is None
+
+
+@pytest.mark.parametrize(("reached", "problems"), [("team", 0), ("another", 1)])
+def test_a_configured_toleration_must_reach_a_driver_that_is_loaded_already(reached, problems):
+    tolerant = config(driver={"tolerations": [{"key": "team", "operator": "Exists"}]})
+    loaded = record("a")
+    loaded["spec"]["modules"][0]["tolerations"] = [{"key": reached, "operator": "Exists"}]
+    history = story(tolerant, node("a", taints=[{"key": "team", "effect": "NoSchedule"}]), loaded)
+
+    assert len(history.problems(claims.counts_are_right())) == problems

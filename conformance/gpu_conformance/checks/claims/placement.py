@@ -119,12 +119,7 @@ def misplacements(state: State, wanted: Wanted, aside: Collection[str] = ()) -> 
     """The counts take in nodes that are set `aside`, so then only the others' pods are judged."""
     daemon_sets, eligible = state.serving(wanted), len(wanted.nodes)
     if not wanted.has_pods:
-        lacking = (name for name in state.lacking(wanted) if name not in aside)
-        yield from (Problem(f"{name} has no {wanted}", [state.nodes[name].obj]) for name in lacking)
-        for node in loaded_for(state, name_of(state.asking_for(wanted).obj)):
-            if (why := wanted.excluded.get(node.name)) and node.name not in aside:
-                shown = [each.evidence for each in node.drivers]
-                yield Problem(f"{node.name} has the {wanted}, although {why}", shown)
+        yield from _misplaced_drivers(state, wanted, aside)
     elif not daemon_sets and eligible:
         yield Problem(
             f"{wanted} has no DaemonSet, but belongs on {', '.join(sorted(wanted.nodes))}"
@@ -170,6 +165,19 @@ def loaded_for(state: State, config: str) -> list[GpuNode]:
     """The nodes that have a driver of this config, with no DaemonSet behind it."""
     nodes = (node for _, node in sorted(state.nodes.items()))
     return [node for node in nodes if any(each.config == config for each in node.drivers)]
+
+
+def _misplaced_drivers(state: State, wanted: Wanted, aside: Collection[str]) -> Iterator[Problem]:
+    lacking = (name for name in state.lacking(wanted) if name not in aside)
+    yield from (Problem(f"{name} has no {wanted}", [state.nodes[name].obj]) for name in lacking)
+    for node in loaded_for(state, name_of(state.asking_for(wanted).obj)):
+        if node.name in aside:
+            continue
+        shown, tolerations = [node.drivers[0].evidence], node.drivers[0].tolerations
+        if why := wanted.excluded.get(node.name):
+            yield Problem(f"{node.name} has the {wanted}, although {why}", shown)
+        elif tolerations and (taint := untolerated_taint(tolerations, node.obj)):
+            yield Problem(f"the {wanted} on {node.name} could not load again, under {taint}", shown)
 
 
 def _cause_on(state: State, wanted: Wanted, specs: dict[str, Obj], node: GpuNode) -> Problem | None:

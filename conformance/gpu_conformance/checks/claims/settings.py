@@ -17,7 +17,7 @@ class _Place:
 
     where: str
     is_there: bool
-    daemon_set: Obj
+    obj: Obj
 
 
 def _holds(found: Obj | None, wanted: Obj) -> bool:
@@ -63,7 +63,7 @@ def settings_withdrawn(state: State, marks: list[Obj]) -> Iterator[Problem]:
     for mark in (TracedSetting(**each) for each in state.examine(marks, "a setting")):
         if mark.distinct and mark.aspect not in ("image", "every image"):
             for each in (place for place in _places(state, mark) if place.is_there):
-                yield Problem(f"{mark.setting} is still on {each.where}", [each.daemon_set])
+                yield Problem(f"{mark.setting} is still on {each.where}", [each.obj])
 
 
 def _absences(state: State, mark: TracedSetting) -> Iterator[Problem]:
@@ -74,7 +74,7 @@ def _absences(state: State, mark: TracedSetting) -> Iterator[Problem]:
         yield Problem(f"there is no DaemonSet {' '.join(mark.pods.values())}".strip())
     for each in _places(state, mark):
         if not each.is_there:
-            yield Problem(f"{mark.setting} does not reach {each.where}", [each.daemon_set])
+            yield Problem(f"{mark.setting} does not reach {each.where}", [each.obj])
     if mark.aspect == "env" and mark.image:
         for daemon_set, container in _containers(state.managed):
             is_foreign = not is_marked(daemon_set, mark.pods) and not _runs(container, mark.image)
@@ -95,6 +95,10 @@ def _places(state: State, mark: TracedSetting) -> Iterator[_Place]:
                 yield _Place(_title(each, own[0]), _IN_CONTAINER[aspect](own[0], value), each)
             elif not mark.optional:
                 yield _Place(f"{name_of(each)}, which has no {mark.container}", False, each)
+    elif aspect in ("driver's image", "driver's args"):
+        for node in state.driver_nodes:
+            record = node.drivers[0].evidence if node.drivers else node.obj
+            yield _Place(f"the driver on {node.name}", value in json.dumps(record["spec"]), record)
     elif aspect == "update strategy":
         # Only an upgrade replaces the driver's pods.
         for each in (d for d in own_sets if state.operand(d) != DRIVER):

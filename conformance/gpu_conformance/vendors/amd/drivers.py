@@ -18,6 +18,7 @@ def drivers_on(record: Obj | None) -> list[Driver]:
             record,
             failures=int(failures) if failures.isdigit() else 0,
             config=name,
+            tolerations=asked.get((name, image), {}).get("tolerations"),
             version_is_last=True,
         )
         for (name, image), entry in (loaded or asked).items()

@@ -11,7 +11,7 @@ from gpu_conformance.kube.objects import Obj, dig, merged
 from gpu_conformance.kube.schemas import has_field, nested
 from gpu_conformance.vendors.amd import keys
 
-# The DRA driver excludes the device plugin, and the driver has no DaemonSet.
+# Those with a DaemonSet, but for the DRA driver, which excludes the device plugin.
 _TRACED = [each for name, each in keys.OPERANDS.items() if name not in (DRIVER, "dra-driver")]
 _PROXY = "kube-rbac-proxy-container"
 # By container: the fields of its block that only it takes.
@@ -86,7 +86,29 @@ class _Round:
         self._made.marks.append(
             TracedSetting("an image that can be set", "every image", images, {})
         )
+        self._mark_driver(f"{word}-driver")
         return self._made
+
+    def _mark_driver(self, word: str) -> None:
+        def mark(
+            field: str, aspect: Aspect, value: Any, shown: str, is_optional: bool = True
+        ) -> None:
+            if self._give(path := f"driver.{field}", value):
+                self._made.optional += [path] * is_optional
+                self._made.marks.append(
+                    TracedSetting(path, aspect, shown, {}, distinct=is_optional)
+                )
+
+        self._made.inputs.append(login := f"{word}-login")
+        mark("image", "driver's image", f"{word}.example/{word}", f"{word}.example/{word}:", False)
+        mark("imageRegistrySecret", "driver's image", {"name": login}, login)
+        for field in ("loadArgs", "unloadArgs", "parameters"):
+            mark(
+                f"kernelModuleConfig.{field}",
+                "driver's args",
+                [f"{word}-{field}"],
+                f"{word}-{field}",
+            )
 
     def _mark_operand(self, operand: keys.Operand, number: int) -> None:
         block, container, is_odd = operand.block, operand.container, bool(self._turn % 2)

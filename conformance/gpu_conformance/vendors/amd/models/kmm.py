@@ -36,6 +36,7 @@ _FINALIZER = "kmm.node.kubernetes.io/module-finalizer"
 _WORKER = {"metadata": {"name": "kmm-worker", "labels": keys.WORKER_LABELS}}
 # Early releases of the operator give a Module no tolerations, and still upgrade under their taint.
 _DURING_UPGRADES = {"key": keys.UPGRADE_TAINT, "operator": "Exists"}
+_PASSED_ON = ("imageRepoSecret", "tolerations")
 _RETRY_SECONDS = 0.5
 
 
@@ -242,6 +243,7 @@ def _entry(module: Obj, kernel: str) -> Obj | None:
                 "namespace": namespace,
                 "serviceAccountName": account,
                 "config": config,
+                **{key: module["spec"][key] for key in _PASSED_ON if key in module["spec"]},
             }
     return None
 
