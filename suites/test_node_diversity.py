@@ -17,6 +17,7 @@ def case(requirement, on, *rest):
     [
         case("NODE-001", "many-systems", False),
         case("NODE-001", "two-minors", False),
+        case("NODE-001", "two-rocky-minors", False),
         case("NODE-002", "long-kernels", True),
     ],
 )

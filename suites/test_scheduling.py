@@ -71,3 +71,16 @@ def test_taints_under_running_pods(cluster, operator, expect):
     second.taint(**TEAM_TAINT)
     expect.given(claims.driver_is_misscheduled())
     expect.eventually("SCHED-008", claims.shows_trouble(), within="status")
+
+
+@requirements("SCHED-006")
+@needs("driver-pools")
+@topology("one-h100")
+def test_the_gpu_taint_under_a_driver_resource(cluster, operator, expect):
+    cluster.gpu_nodes()[0].taint(**cluster.gpu_taint)
+    operator.install(driver_pools=True)
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
+
+    operator.create_driver({})
+
+    expect.eventually("SCHED-006", claims.counts_are_right(), within="startup")

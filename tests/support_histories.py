@@ -4,12 +4,14 @@ import copy
 from dataclasses import asdict, replace
 
 from gpu_conformance.checks.judge import Judge
+from gpu_conformance.checks.rules import RULES
 from gpu_conformance.cluster.topology import gpu_models
 from gpu_conformance.history.actions import Observe
 from gpu_conformance.history.entries import Entry, Expectation, Header, History
 from gpu_conformance.node.machine import MachineState
 from gpu_conformance.vendors.nvidia import keys
 
+LOG_RULES = {id_: rule.claim for id_, rule in RULES.items() if rule.log}
 ONLY_DRIVER = {each.block: {"enabled": False} for each in keys.OPERANDS.values()} | {"driver": {}}
 
 
@@ -90,7 +92,11 @@ class Story:
         return self
 
     def act(self, text="a change"):
-        self.add("action", **Observe(text).stored())
+        return self.do(Observe(text))
+
+    def do(self, *actions):
+        for each in actions:
+            self.add("action", **each.stored())
         return self
 
     def note(self, name, value):

@@ -38,7 +38,12 @@ class Ran:
 
     @property
     def verdicts(self):
-        return {id_: result["verdict"] for id_, result in self.results.items()}
+        """Which `RULE` ids have a subject depends on the scenario, so those are in `rules`."""
+        return {id_: r["verdict"] for id_, r in self.results.items() if not id_.startswith("RULE")}
+
+    @property
+    def rules(self):
+        return {id_: r["verdict"] for id_, r in self.results.items() if id_.startswith("RULE")}
 
     def having(self, verdict):
         return {id_ for id_, found in self.verdicts.items() if found == verdict}

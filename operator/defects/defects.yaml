@@ -8,7 +8,7 @@ defects:
   mig-manager-everywhere:
     summary: The MIG manager also runs on GPUs without MIG.
     override: defects.scheduling:mig_manager_everywhere
-    breaks: [SCHED-001]
+    breaks: [SCHED-001, RULE-006]
   blind-to-new-nodes:
     summary: Only the nodes that were there at the start are labelled.
     override: defects.scheduling:blind_to_new_nodes
@@ -78,11 +78,11 @@ defects:
   old-pods-count-as-ready:
     summary: Any running driver pod satisfies the status.
     override: defects.upgrades:old_pods_count_as_ready
-    breaks: [UPG-001, UPG-002, UPG-003, UPG-004, UPG-005, UPG-006, UPG-013]
+    breaks: [UPG-001, UPG-002, UPG-003, UPG-004, UPG-005, UPG-006, UPG-013, RULE-005]
   ignores-max-parallel:
     summary: The limit on parallel upgrades is not read.
     override: defects.upgrades:ignores_max_parallel
-    breaks: [UPG-007]
+    breaks: [UPG-007, RULE-001]
   ignores-max-unavailable:
     summary: The limit on unavailable nodes is not read.
     override: defects.upgrades:ignores_max_unavailable
@@ -90,7 +90,7 @@ defects:
   last-node-stays-cordoned:
     summary: The last node of an upgrade is not uncordoned.
     override: defects.upgrades:last_node_stays_cordoned
-    breaks: [UPG-009]
+    breaks: [UPG-009, RULE-009]
   uncordons-everything:
     summary: A node's initial state is forgotten.
     override: defects.upgrades:uncordons_everything
@@ -115,7 +115,7 @@ defects:
   label-dropped-while-pending:
     summary: The product label is withdrawn for as long as a repartition lasts.
     override: defects.partitioning:label_dropped_while_pending
-    breaks: [MIG-001, MIG-003, MIG-004]
+    breaks: [MIG-001, MIG-003, MIG-004, RULE-003]
   label-dropped-on-failure:
     summary: The product label is withdrawn when a profile is refused.
     override: defects.partitioning:label_dropped_on_failure
@@ -590,6 +590,42 @@ defects:
         replace: "    verbs: [list, patch]\n"
         by: "    verbs: [list, patch]\n  - {apiGroups: [apiextensions.k8s.io], resources: [\"*\"], verbs: [delete]}\n"
     breaks: [OWN-005]
+
+  evicts-nothing:
+    summary: A driver is replaced under its workloads.
+    override: defects.rules:evicts_nothing
+    only_in: [rules]
+    breaks: [RULE-002]
+  spare-churns-in-upgrades:
+    summary: During an upgrade, one DaemonSet is deleted in each pass and made in the next.
+    override: defects.rules:spare_churns_in_upgrades
+    only_in: [rules]
+    breaks: [RULE-004]
+  spare-driver-stays:
+    summary: There is a driver DaemonSet that no resource asks for.
+    override: defects.rules:spare_driver_stays
+    only_in: [rules]
+    breaks: [RULE-007]
+  pools-run-an-older-system:
+    summary: A pool's image names a release that is written into the code.
+    override: defects.rules:pools_run_an_older_system
+    only_in: [rules]
+    breaks: [RULE-008]
+  plain-gpus-are-nameless:
+    summary: Only GPUs with MIG get a product label.
+    override: defects.rules:plain_gpus_are_nameless
+    only_in: [rules]
+    breaks: [RULE-010]
+  upgrades-drop-labels:
+    summary: An upgrade removes a node's labels that have no prefix.
+    override: defects.rules:upgrades_drop_labels
+    only_in: [rules]
+    breaks: [RULE-011]
+  unready-after-upgrades:
+    summary: A finished upgrade is taken for one that is under way.
+    override: defects.rules:unready_after_upgrades
+    only_in: [rules]
+    breaks: [RULE-012]
 
   does-nothing:
     summary: The operator watches, and never acts.

@@ -3,6 +3,7 @@
 import pytest
 
 from gpu_conformance.checks.claim import CHECKERS, Claim, Problem, State, checker
+from gpu_conformance.checks.rules import RULES
 from gpu_conformance.fleet.model import WORKLOAD_LABELS
 from gpu_conformance.history import notes
 from gpu_conformance.kube.objects import merged
@@ -89,7 +90,7 @@ def operator_pod(restarts):
 
 def audited(*more, **inputs):
     story = settled(*more).note(notes.PHASE, "present").request("update", "leases")
-    return story.note(notes.INVARIANT_INPUTS, INPUTS | inputs)
+    return story.note(notes.RULE_INPUTS, INPUTS | inputs)
 
 
 def labelled(labels, resources=None):
@@ -468,7 +469,10 @@ def verdict(claim, story, mode=None):
 
 
 def test_every_checker_has_a_case():
-    assert sorted(claim.checker for claim, _ in CASES) == sorted(CHECKERS)
+    """Those that are only rules have theirs in `test_fleet_rules.py`."""
+    rules = {rule.claim.checker for rule in RULES.values()}
+
+    assert {claim.checker for claim, _ in CASES} | rules == CHECKERS.keys()
 
 
 @each_case

@@ -5,7 +5,6 @@ from dataclasses import asdict
 
 import pytest
 
-from gpu_conformance.checks.invariants import INVARIANTS
 from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.checks.verdicts import judge_evidence
 from gpu_conformance.history import notes
@@ -14,7 +13,7 @@ from gpu_conformance.history.files import entry_line
 from gpu_conformance.kube.objects import merged
 from gpu_conformance.suite import claims, provisional
 from gpu_conformance.vendors.nvidia import keys
-from support_histories import Story, driver_pod, driver_set, node, obj, policy, up
+from support_histories import LOG_RULES, Story, driver_pod, driver_set, node, obj, policy, up
 
 NOW = 2e9
 INPUTS = {"deployment": "operator", "namespaces": [], "reaction": 1, "there_before": []}
@@ -34,7 +33,7 @@ def settled(*more):
 def judged(tmp_path):
     def judged(story, expected, mode="eventually", served=True):
         """By requirement, its result."""
-        story.note(notes.INVARIANT_INPUTS, INPUTS).wait(7)
+        story.note(notes.RULE_INPUTS, INPUTS).wait(7)
         for id_, claim in expected.items():
             story.wait(0.5).expect(mode if claim.is_about_state else "throughout", claim, id_)
         story.add("end", trouble=None)
@@ -55,7 +54,7 @@ def test_writes_that_the_audit_log_lacks_leave_its_claims_inconclusive(judged, l
     story = settled().request("update", "leases", times=int(log_once_worked))
     story.start = story.add("mark").n
     story.see(*(drivers(f"driver:{number}") for number in range(50)))
-    invariants = {id_: claim for id_, claim in INVARIANTS.items() if id_ != "CRASH-001"}
+    invariants = {id_: claim for id_, claim in LOG_RULES.items() if id_ != "CRASH-001"}
     others = {
         "LOAD-002": provisional.nothing_is_written(),
         "LOAD-003": provisional.nodes_are_not_written(["a"]),
@@ -145,7 +144,7 @@ def test_a_daemon_set_with_no_owner_may_be_a_leftover(judged, id_, cause, config
 def test_without_a_workload_evictions_have_no_case(judged):
     story = settled().request("update", "leases")
 
-    result = judged(story, {"DISR-001": INVARIANTS["DISR-001"]}, served=False)["DISR-001"]
+    result = judged(story, {"DISR-001": LOG_RULES["DISR-001"]}, served=False)["DISR-001"]
 
     assert (result.verdict, result.cases) == ("skip", [])
     assert result.message == "needs a GPU workload, and there is none"
@@ -178,6 +177,6 @@ def test_a_driver_that_is_deleted_for_good_has_not_kept_its_image(judged):
 
 
 def test_an_operator_that_never_had_a_pod_does_not_pass_for_one_that_never_crashed(judged):
-    results = judged(settled(), {"CRASH-001": INVARIANTS["CRASH-001"]}, served=False)
+    results = judged(settled(), {"CRASH-001": LOG_RULES["CRASH-001"]}, served=False)
 
     assert results["CRASH-001"].verdict == "inconclusive"

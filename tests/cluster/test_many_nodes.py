@@ -148,7 +148,7 @@ def test_a_limit_costs_each_event_one_node_and_is_broken_by_the_first_too_many(m
     story = Story(policy(), driver_set(), *map(node, names), *map(driver_pod, names)).act()
     story.see(*(node(name, unschedulable=True) for name in names[:50])).wait(2)
     looks, why_down = [], upgrade._why_down
-    monkeypatch.setattr(upgrade, "_why_down", lambda s, name: looks.append(1) or why_down(s, name))
+    monkeypatch.setattr(upgrade, "_why_down", lambda each: looks.append(1) or why_down(each))
 
     assert story.judge("throughout", claims.within_limit("25%")).verdict == "pass"
     assert len(looks) == 2 * 200 + 50

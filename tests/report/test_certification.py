@@ -7,10 +7,11 @@ import pytest
 import yaml
 
 from gpu_conformance.checks.catalogue import catalogue
-from gpu_conformance.checks.invariants import INVARIANTS
+from gpu_conformance.checks.rules import RULES
 from gpu_conformance.cli.certify import certify
 from gpu_conformance.cli.verify import verify
 from gpu_conformance.errors import InputError
+from gpu_conformance.fleet.promises import PROMISES
 from gpu_conformance.history.entries import Entry, History
 from gpu_conformance.history.notes import PHASE, gpu_inventory
 from gpu_conformance.paths import bundled
@@ -62,14 +63,14 @@ def leave_out(stored, scenario):
 
 @pytest.mark.parametrize("grade", ["simulated", "kind", "real"])
 def test_each_grade_has_a_core_that_no_model_can_spoil(grade):
-    core = PRESENT.demands(CORE, grade, features=[])
+    core = PRESENT.demands(CORE, grade, offers=[])
 
     assert core
     assert grade == "real" or not any(catalogue()[id_].judges for id_ in core)
 
 
 def test_real_gpus_are_probed_but_never_disrupted():
-    core = PRESENT.demands(CORE, "real", features=["mig", "driver-pools"])
+    core = PRESENT.demands(CORE, "real", offers=["mig", "driver-pools", *PROMISES])
 
     assert {"SCHED-001", "LIVE-001", "HW-001", "HW-004"} <= core.keys()
     suites = {name.partition(".")[0] for scenarios in core.values() for name in scenarios}
@@ -215,7 +216,7 @@ def test_each_release_keeps_its_own_invariants():
 
     assert list(Release.named("0.1.0").invariants) == []
     assert list(Release.named("0.2.0").invariants) == six
-    assert list(PRESENT.invariants) == list(INVARIANTS)
+    assert list(PRESENT.invariants) == list(RULES)
 
 
 @pytest.mark.parametrize(
@@ -241,7 +242,7 @@ def test_only_the_invariants_of_the_bundles_release_are_demanded(passing, pinned
     passing.edit_entries(UPGRADE, record_one)
     leave_out(passing, INVALID_PROFILE)
     invariants = {
-        id_: KnownInvariant(checker=INVARIANTS[id_].checker, backends=backends)
+        id_: KnownInvariant(checker=RULES[id_].claim.checker, backends=backends)
         for id_, backends in pinned.items()
     }
 

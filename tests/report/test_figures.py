@@ -17,7 +17,7 @@ def test_an_install_is_measured_until_its_last_change_and_by_the_operators_own_w
     pod["metadata"]["ownerReferences"] = [
         {"controller": True, "kind": "ReplicaSet", "name": "op-1"}
     ]
-    story = Story().wait(2).add("action", **Install({}, {}).stored()).see(pod).wait(4)
+    story = Story().wait(2).do(Install({}, {})).see(pod).wait(4)
     for account, code in (("op", 200), ("op", 409), ("op", 201), ("op", 403), ("agent", 200)):
         write(story, account, code)
     story.see(driver_pod("a"), policy()).wait(3).add("note", name="first ready", value=2)

@@ -149,12 +149,12 @@ class Claim:
             if not is_broken:
                 raise
 
-    def obstacle(self, state: State) -> str | None:
+    def obstacle(self, state: State, needs_subject: bool = True) -> str | None:
         """Why it does not hold now."""
         try:
             return next((problem.text for problem in self.problems(state)), None)
         except NotArisen as reason:
-            return str(reason)
+            return str(reason) if needs_subject or not isinstance(reason, NoSubject) else None
 
 
 def checker(

@@ -42,7 +42,7 @@ def describe(entry: Entry, previous: Obj | None, vendor: Vendor) -> str:
 
 def driver_summary(fleet: Fleet) -> str:
     nodes = fleet.driver_nodes[: _MOST_SHOWN + 1]
-    stages = {n.name: " and ".join(f"{d.tag} {d.stage}" for d in n.drivers) for n in nodes}
+    stages = {n.name: " and ".join(sorted(f"{d.tag} {d.stage}" for d in n.drivers)) for n in nodes}
     return _some([f"{name}: {stage or 'no driver'}" for name, stage in stages.items()])
 
 

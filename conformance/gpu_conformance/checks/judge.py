@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from gpu_conformance.checks import claims  # noqa: F401  (it declares the checkers)
+from gpu_conformance.checks import claims, rules  # noqa: F401  (they declare the checkers)
 from gpu_conformance.checks.claim import CHECKERS, Claim, NoSubject, NotArisen, Problem, Span, State
 from gpu_conformance.checks.clock import HealthyClock
 from gpu_conformance.checks.describe import describe
@@ -88,7 +88,7 @@ class _Evaluation:
         mode, is_about_state = self._expectation.mode, self._claim.is_about_state
         if is_about_state and mode == "throughout":
             return self._throughout()
-        if is_about_state and mode == "eventually":
+        if is_about_state and mode in ("eventually", "at rest"):
             return self._eventually(self._span.at_end())
         problems = list(self._claim.problems(self._span.at_end() if is_about_state else self._span))
         return self._fail(problems) if problems else self._pass_if_held()
@@ -112,10 +112,14 @@ class _Evaluation:
         """It must come true, and have stayed so for the last `hold` seconds."""
         deadline = self._expectation.deadline
         broken_until, obstacle = self._span.entries[-1].t, self._obstacle(final)
+        is_at_rest = self._expectation.mode == "at rest"
+        if is_at_rest and isinstance(obstacle, NoSubject):
+            raise obstacle
         if not obstacle:
             # Backwards, because only the last moment at which it was false matters.
             for position, state in self._span.states_before(self._changes_world_within_hold):
-                if obstacle := self._obstacle(state):
+                obstacle = self._obstacle(state)
+                if obstacle := [] if is_at_rest and isinstance(obstacle, NotArisen) else obstacle:
                     entry, following = self._span.entries[position - 1 : position + 1]
                     broken_until = max(entry.t, following.t)
                     break

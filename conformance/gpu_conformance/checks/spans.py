@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from gpu_conformance.checks.claim import NotArisen, Span
 from gpu_conformance.fleet.model import MADE_BY_SCENARIO
 from gpu_conformance.history import notes
+from gpu_conformance.history.actions import RunWorkload
 from gpu_conformance.history.entries import Entry
 from gpu_conformance.kube.kinds import DAEMON_SET
 from gpu_conformance.kube.objects import Obj, annotations_of, labels_of, uid_of
 
 
-def invariant_inputs(span: Span) -> Obj:
+def rule_inputs(span: Span) -> Obj:
     for entry in reversed(span.entries):
-        if entry.is_note(notes.INVARIANT_INPUTS):
+        if entry.is_note(notes.RULE_INPUTS):
             return dict(entry.data["value"])
-    raise NotArisen(f"the scenario took no note '{notes.INVARIANT_INPUTS}'")
+    raise NotArisen(f"the scenario took no note '{notes.RULE_INPUTS}'")
 
 
 def with_phases(span: Span) -> Iterator[tuple[Entry, notes.Phase]]:
@@ -40,6 +41,10 @@ def examine_audit_log(span: Span) -> None:
 def removes_pod(entry: Entry) -> bool:
     request = (entry.data["verb"], entry.data["resource"])
     return request in (("delete", "pods"), ("create", "pods/eviction"))
+
+
+def starts_workload(entry: Entry) -> bool:
+    return entry.type == "action" and entry.data["verb"] == RunWorkload.verb
 
 
 def _written_part(obj: Obj) -> object:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from gpu_conformance.checks.catalogue import Requirement, catalogue
-from gpu_conformance.checks.invariants import INVARIANTS, missing_evidence
 from gpu_conformance.checks.judge import Judge, Judgement, Moment, Verdict
 from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.checks.reactions import Reaction, hold_of, slowest_reaction
+from gpu_conformance.checks.rules import RULES, missing_evidence
 from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.vendor import Vendor
 from gpu_conformance.history import notes
@@ -56,7 +56,7 @@ class _Judged:
     # By requirement that rests on the operator's silence, its shortest hold.
     holds: dict[str, float] = field(default_factory=dict)
     slowest: Reaction | None = None
-    # By invariant that has no case here, what it would have needed.
+    # By rule that has no case here, what it would have needed.
     lacks: dict[str, str] = field(default_factory=dict)
 
     def given(self, slowest: Reaction | None) -> Iterator[Case]:
@@ -121,7 +121,7 @@ def _judge_history(
     unheld = _unheld(history, [each for id_ in scenario.requirements for each in judgements[id_]])
     stand_ins = _stood_in_for(history, judge.vendor)
     cases, lacks = [], {}
-    exposed = [id_ for id_ in INVARIANTS if id_ in known and judgements.get(id_)]
+    exposed = [id_ for id_ in RULES if id_ in known and judgements.get(id_)]
     for id_ in dict.fromkeys([*scenario.requirements, *exposed]):
         found = judgements[id_]
         if any(each.verdict == "skip" for each in found):
@@ -130,7 +130,7 @@ def _judge_history(
         if id_ in exposed and (lack := missing_evidence(history, id_)):
             # What was recorded can still show a breach, but cannot rule one out.
             found = [*(each for each in found if each.verdict == "fail"), Judgement("skip", lack)]
-        # An invariant is judged on however much was played.
+        # A rule is judged on however much was played.
         if id_ in scenario.requirements:
             found = _given_its_ending(found, history, _skipped(history).get(id_)) + unheld
         elif all(each.no_subject for each in found):
@@ -146,7 +146,29 @@ def _judge_history(
         cases.append(
             Case(id_, scenario.name, verdict, modelled, message, events, len(judgements[id_]))
         )
-    return _Judged(cases, holds, slowest_reaction(history), lacks)
+    return _Judged(_told_once(cases, scenario, known), holds, slowest_reaction(history), lacks)
+
+
+def _told_once(
+    cases: list[Case], scenario: PlannedScenario, known: Mapping[str, Requirement]
+) -> list[Case]:
+    """Where one of the scenario's own MUSTs fails, what the rules find is reported under it."""
+    own = {each.requirement: each for each in cases if each.requirement in scenario.requirements}
+    failed = [id_ for id_, each in own.items() if each.verdict == "fail" and id_ not in RULES]
+    is_cut_short = any(each.verdict in ("fail", "inconclusive") for each in own.values())
+    others = []
+    for case in (each for each in cases if each.requirement not in own):
+        # A model's failure does not fail a run, so it must not take in a real one.
+        musts = (id_ for id_ in failed if known[id_].level == "MUST")
+        taker = next((id_ for id_ in musts if own[id_].modelled <= case.modelled), None)
+        if RULES[case.requirement].log:
+            others.append(case)
+        elif case.verdict == "fail" and taker:
+            text = f"{case.requirement} is broken too: {case.message.splitlines()[0]}"
+            own[taker] = replace(own[taker], message=f"{own[taker].message}\n{text}")
+        elif not (case.verdict == "inconclusive" and is_cut_short):
+            others.append(case)
+    return [*own.values(), *others]
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

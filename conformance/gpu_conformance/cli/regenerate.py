@@ -16,8 +16,8 @@ from pathlib import Path
 import pytest
 
 from gpu_conformance.checks.catalogue import catalogue
-from gpu_conformance.checks.invariants import INVARIANTS
 from gpu_conformance.checks.plan import PlannedScenario
+from gpu_conformance.checks.rules import RULES
 from gpu_conformance.cli import catalogue as catalogue_page
 from gpu_conformance.cli.run import play
 from gpu_conformance.cluster.scratch import scratch_folder
@@ -89,8 +89,8 @@ def present_release() -> tuple[Release, dict[str, str]]:
         if each.level == "MUST"
     }
     invariants = {
-        id_: KnownInvariant(checker=claim.checker, backends=["embedded"])
-        for id_, claim in INVARIANTS.items()
+        id_: KnownInvariant(checker=rule.claim.checker, backends=["embedded"])
+        for id_, rule in RULES.items()
     }
     release = Release(requirements=requirements, invariants=invariants, scenarios=scenarios)
     return release, collector.tests
@@ -131,7 +131,7 @@ def _learn(release: Release, names: list[str], report: Path) -> None:
         history = read_history(path) if path.exists() else None
         if history and [end.data for end in history.of_type("end")] == [{"trouble": None}]:
             known = release.scenarios[name]
-            # The invariants that it does not serve are listed once, for the whole release.
+            # The rules that it does not serve are listed once, for the whole release.
             known.expectations = {
                 key: count
                 for key, count in expectations_to_demand(history).items()

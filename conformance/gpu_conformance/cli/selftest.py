@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from gpu_conformance.checks.catalogue import catalogue
-from gpu_conformance.checks.invariants import INVARIANTS
+from gpu_conformance.checks.rules import RULES
 from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.report.folder import fresh
@@ -52,8 +52,10 @@ class Trial:
     def surprises(self, verdicts: dict[str, str]) -> Iterator[str]:
         for id_ in sorted(self.breaks | verdicts.keys()):
             right = ["inconclusive", "skip"] if self.may_block(id_) else ["pass"]
-            # An invariant is skipped in a run that has nothing for it to examine.
-            right += ["skip"] if id_ in INVARIANTS else []
+            # A rule is skipped in a run that has nothing for it to examine.
+            right += ["skip"] if id_ in RULES else []
+            # Those about the fleet are there to see any defect, wherever it shows.
+            right += ["fail"] if self.breaks and id_ in RULES and not RULES[id_].log else []
             right = ["skip"] if id_ in _meaningless() else right
             right = ["fail"] if id_ in self.breaks else right
             if (verdict := verdicts.get(id_, "not judged")) not in right:

@@ -8,7 +8,7 @@ from importlib.metadata import entry_points
 
 from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.gpu_labels import GpuLabels, Probing
-from gpu_conformance.fleet.model import Config, GpuNode, GpuSort, Role, Wanted
+from gpu_conformance.fleet.model import DRIVER, Config, GpuNode, GpuSort, Role, Wanted
 from gpu_conformance.fleet.promises import Promise
 from gpu_conformance.fleet.setting_tables import SettingTables
 from gpu_conformance.fleet.settings import Settings
@@ -50,6 +50,8 @@ class Vendor(ABC):
     operands: Mapping[str, Mapping[str, str]]
     gpu_resource: str
     promises: Collection[Promise] = ()
+    # The operands that others on their node may wait for.
+    prerequisites: Collection[str] = (DRIVER,)
     # By each sort of GPU that a topology may ask for, a model in `fixtures/gpus.yaml`.
     gpus: Mapping[GpuSort, str] = {}
     # Other kinds to record, such as that of a node's driver record.

@@ -55,7 +55,7 @@ class Header:
     schema: int = SCHEMA
 
 
-Mode = Literal["eventually", "throughout", "once"]
+Mode = Literal["eventually", "throughout", "once", "at rest"]
 
 
 @dataclass(frozen=True)

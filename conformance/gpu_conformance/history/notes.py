@@ -6,7 +6,7 @@ from typing import Literal
 Phase = Literal["present", "older", "leaving"]
 
 PHASE = "the operator's phase"
-INVARIANT_INPUTS = "what the invariants go by"
+RULE_INPUTS = "what the invariants go by"
 CRASH_REPORTS = "crash reports"
 # The objects that a scenario made on someone else's behalf.
 FOREIGN_OBJECTS = "strangers"

@@ -17,6 +17,7 @@ T = TypeVar("T")
 S = TypeVar("S")
 
 _ABSENT = object()
+_ACTIONS = ("action", "preparation")
 
 
 class World:
@@ -25,6 +26,8 @@ class World:
         self.notes: dict[str, Any] = {}
         # The first of each distinct request that was forbidden.
         self.denials: dict[str, Entry] = {}
+        # What the scenario has done so far, as stored.
+        self.actions: tuple[Obj, ...] = ()
         self._by_node: ByNode | None = None
 
     @classmethod
@@ -49,6 +52,8 @@ class World:
             self._store(self.notes, entry.data["name"], entry.data["value"])
         elif entry.type == "audit" and entry.data["code"] == DENIED:
             self.denials.setdefault(describe_request(entry.data), entry)
+        elif entry.type in _ACTIONS:
+            self.actions += (entry.data,)
 
     def undoing(self, entry: Entry) -> Callable[[], object]:
         """Ask before applying the entry. What it returns takes the entry back."""
@@ -59,6 +64,8 @@ class World:
             return self._restorer(self.notes, entry.data["name"])
         if entry.type == "audit" and entry.data["code"] == DENIED:
             return self._restorer(self.denials, describe_request(entry.data))
+        if entry.type in _ACTIONS:
+            return partial(setattr, self, "actions", self.actions)
         return lambda: None
 
     def _put(self, kind: str, key: tuple[str, str], obj: Obj | None) -> None:
@@ -84,6 +91,7 @@ class World:
         twin = World()
         twin._objects.update({kind: dict(objects) for kind, objects in self._objects.items()})
         twin.notes, twin.denials = dict(self.notes), dict(self.denials)
+        twin.actions = self.actions
         return twin
 
     def all(self, kind: Kind) -> list[Obj]:

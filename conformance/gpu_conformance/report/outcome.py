@@ -31,7 +31,7 @@ class Outcome:
         partial = any(each.state in ("interrupted", "never played") for each in scenarios)
         has_failed = any(result.counts_against for result in results)
         is_sure = not partial and all(result.verdict != "inconclusive" for result in results)
-        # A run in which only invariants passed has judged nothing that was selected.
+        # A run in which only rules passed has judged nothing that was selected.
         has_pass = any(
             case.verdict == "pass" and result.id in served[case.scenario]
             for result in results
@@ -61,7 +61,7 @@ class Outcome:
 
 def _result(judged: verdicts.Result, facts: RunFacts, served: dict[str, list[str]]) -> Result:
     id_ = judged.requirement.id
-    # An invariant may have been broken only in a scenario that some other requirement brings.
+    # A rule may have been broken only in a scenario that some other requirement brings.
     exposing = [served[case.scenario] for case in judged.cases if case.verdict == "fail"]
     others = exposing[0][:1] if exposing and not any(id_ in ids for ids in exposing) else []
     selection = " ".join(f"--requirement {shlex.quote(each)}" for each in (id_, *others))

@@ -5,7 +5,7 @@ next action comes or the scenario ends, so that their holds overlap.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -73,6 +73,11 @@ class ScenarioContext:
         self._meaningless: set[str] = set()
         # Each is asked at every look, until it says that it is done.
         self.follow_ups: list[Callable[[State], bool]] = []
+        # What releases each hold that is in force.
+        self.holds: list[Callable[[], None]] = []
+        # The requirements that have failed so far.
+        self.failed: set[str] = set()
+        self._last_action: Entry | None = None
         self._step: tuple[Entry, World] | None = None
         self._pending: list[_Open] = []
         self._standing: list[Expectation] = []
@@ -109,6 +114,7 @@ class ScenarioContext:
         before = self.recorder.world()
         entry = self.recorder.add("action", **action.stored())
         self._step, self._acted = self._step or (entry, before), entry.t
+        self._last_action = entry
 
     def observe(self, what: str) -> None:
         self.act(actions.Observe(what))
@@ -257,6 +263,18 @@ class ScenarioContext:
         self._standing = []
         self.settle()
 
+    def expect_at_rest(self, claims: Mapping[str, Claim], waits: bool) -> None:
+        """By requirement. Their holds and deadlines run from the scenario's last action."""
+        start = self._last_action or self.recorder.add("mark")
+        made = [self._open(id_, "at rest", each, start, "startup") for id_, each in claims.items()]
+        if waits:
+            # They have usually been true all through the last step.
+            self._close([_Open(each, World()) for each in made], true_since=start.t)
+        else:
+            end = self._beat()
+            for each in made:
+                self.recorder.add("expect", **asdict(replace(each, end=end.n)))
+
     def _open(
         self, requirement: str, mode: Mode, claim: Claim, start: Entry, within: Within
     ) -> Expectation:
@@ -266,11 +284,10 @@ class ScenarioContext:
             requirement, mode, claim.checker, claim.arguments, start.n, start.n, hold, deadline
         )
 
-    def _close(self, pending: list[_Open]) -> None:
+    def _close(self, pending: list[_Open], true_since: float | None = None) -> None:
         began = self.recorder.now()
         hold = max(each.expectation.hold for each in pending)
         deadline = max(each.expectation.deadline for each in pending)
-        true_since: float | None = None
         state: State | None = None
         untrue, pace = None, Pace(self.recorder)
         while True:
@@ -305,7 +322,10 @@ class ScenarioContext:
 
     def _can_be_judged(self, closed: list[Expectation]) -> bool:
         judge = Judge(self.recorder.history())
-        return not any(judge.judge(each).too_short for each in closed)
+        found = [(each.requirement, judge.judge(each)) for each in closed]
+        if is_decided := not any(judgement.too_short for _, judgement in found):
+            self.failed |= {id_ for id_, judgement in found if judgement.verdict == "fail"}
+        return is_decided
 
     def _first_untrue(self, pending: list[_Open], state: State) -> Expectation | None:
         for each in pending:
@@ -313,7 +333,9 @@ class ScenarioContext:
             claim = Claim(expected.checker, expected.arguments)
             # The judge skips a claim that has no meaning for this vendor.
             with suppress(Unavailable):
-                if expected.mode == "eventually" and claim.obstacle(now):
+                is_at_rest = expected.mode == "at rest"
+                is_awaited = is_at_rest or expected.mode == "eventually"
+                if is_awaited and claim.obstacle(now, needs_subject=not is_at_rest):
                     return expected
         return None
 

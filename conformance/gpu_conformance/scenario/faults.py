@@ -1,7 +1,9 @@
 """The `faults` fixture: what goes wrong in a cluster, or is done to it by hand."""
 
+import math
 import time
 
+from gpu_conformance.checks.clock import LONGEST_PAUSE
 from gpu_conformance.fleet.model import DRIVER, MADE_BY_SCENARIO, WORKLOAD_LABELS
 from gpu_conformance.history import actions
 from gpu_conformance.kube.api import STRATEGIC
@@ -24,6 +26,12 @@ class Faults:
         for _ in range(reactions):
             self._context.await_reaction_time()
         self._context.end_step()
+
+    def outlast_the_status(self) -> None:
+        """Nothing happens for longer than a status may lag, so that an untrue one is seen."""
+        timeouts = self._context.timeouts
+        # The rule looks at each round of the canary, so its first and last look add to the lag.
+        self.rest(math.ceil((timeouts.deadlines["status"] + 2 * LONGEST_PAUSE) / timeouts.reaction))
 
     def churn_node(self) -> None:
         self._context.act(actions.ChurnNode())

@@ -31,6 +31,7 @@ class Hold:
         context.prepare(actions.ArmHold(what, step, node, dict(pod_labels), fail))
         record = hold_config_map(f"hold-{secrets.token_hex(4)}", step, node, pod_labels, fail)
         self._record = context.run(context.api.create(CONFIG_MAP, record))
+        context.holds.append(self.release)
         context.await_cluster(
             f"a hold on {what}",
             lambda world: (seen := world.latest(self._record)) and is_armed(seen),
@@ -54,6 +55,7 @@ class Hold:
 
     def release(self) -> None:
         self._context.act(actions.ReleaseHold(self.what))
+        self._context.holds.remove(self.release)
         self._context.delete(CONFIG_MAP, self._record)
 
     def _arrivals(self) -> list[str]:

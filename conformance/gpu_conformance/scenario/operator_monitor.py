@@ -1,4 +1,4 @@
-"""Noting what the invariants need and no watch shows: which release runs, and its crashes."""
+"""Noting what the rules need and no watch shows: which release runs, and its crashes."""
 
 import re
 
@@ -18,7 +18,7 @@ _LONGEST_REPORT = 300
 
 class OperatorMonitor:
     def __init__(self, recorder: Recorder, backend: Backend, deployment: str) -> None:
-        # The entry at which an operator was first installed, from which invariants are judged.
+        # The entry at which an operator was first installed, from which rules are judged.
         self.since: Entry | None = None
         self.deployment = deployment
         self.crashes: list[str] = []

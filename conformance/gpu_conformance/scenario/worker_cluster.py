@@ -17,7 +17,7 @@ from gpu_conformance.kube.kinds import CRD
 from gpu_conformance.kube.objects import Obj, name_of, namespace_of
 from gpu_conformance.redaction.digests import Digests
 from gpu_conformance.redaction.evidence import redacted_log
-from gpu_conformance.scenario import chart, crd_upgrade, found_operator, invariants
+from gpu_conformance.scenario import chart, crd_upgrade, found_operator, rules
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.timeouts import Timeouts
 from gpu_conformance.target import routes
@@ -169,7 +169,7 @@ class ScenarioRun:
         return self._context
 
     def skip(self, reason: str) -> History:
-        self._record_invariants_if_possible()
+        self._record_rules_if_possible()
         return self._close(skipped=reason)
 
     def end(self, error: BaseException | None = None) -> History:
@@ -185,24 +185,25 @@ class ScenarioRun:
         if isinstance(error, HarnessError | InputError):
             return self._worker.diagnose(error)
         if error and not isinstance(error, Blocked):
-            self._record_invariants_if_possible()
+            self._record_rules_if_possible()
             return f"the scenario's own code raised {error!r}"
         try:
             # Also when blocked: what was broken before that is still broken.
             if self._context:
                 self._context.finish()
-                invariants.record(self._context)
+                rules.bring_to_rest(self._context)
+                rules.record(self._context)
                 if not error:
                     return found_operator.absence(self._context)
         except HarnessError as failure:
             return self._worker.diagnose(failure)
         return f"the scenario could not go on: {error}" if error else None
 
-    def _record_invariants_if_possible(self) -> None:
+    def _record_rules_if_possible(self) -> None:
         """For a scenario that ends early. A broken cluster must not hide why it did."""
         if self._context:
             with suppress(HarnessError):
-                invariants.record(self._context)
+                rules.record(self._context)
 
     def _close(self, **ending: str | None) -> History:
         if self._context:

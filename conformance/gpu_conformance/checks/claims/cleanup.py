@@ -6,7 +6,7 @@ from typing import Literal
 from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, State, checker
 from gpu_conformance.checks.claims.placement import loaded_for, misplacements
 from gpu_conformance.checks.describe import daemon_set_counts
-from gpu_conformance.fleet.model import DRIVER, Wanted
+from gpu_conformance.fleet.model import DRIVER, Config, Wanted
 from gpu_conformance.kube.kinds import DAEMON_SET
 from gpu_conformance.kube.objects import Obj, controller_of, is_deleting, name_of, uid_of
 
@@ -85,11 +85,9 @@ def has_no_effect(state: State, driver: str) -> Iterator[Problem]:
 
 @checker("no_node_claims_what_is_off")
 def no_node_claims_what_is_off(state: State) -> Iterator[Problem]:
-    off = [each for each in state.in_force() if not (each.limits and DRIVER in each.operands)]
-    if state.examine(off, "a policy that upgrades no driver"):
-        for name, node in state.examine(sorted(state.nodes.items()), "a node"):
-            for mark in state.vendor.labels.upgrade_marks(node.obj):
-                yield Problem(f"{name} has {mark}, although no driver is upgraded", [node.obj])
+    if state.examine(_upgrading_nothing(state), "a policy that upgrades no driver"):
+        state.examine(state.nodes, "a node")
+    return stale_upgrade_marks(state)
 
 
 @checker("no_steering_label_is_left", in_full=True)
@@ -107,6 +105,34 @@ def no_object_is_left(state: State, listing: str) -> Iterator[Problem]:
     state.examine(note["kinds"], "a kind to list")
     for name in sorted(set(note["present"]) - set(note["may_stay"])):
         yield Problem(f"{name}: it is still there")
+
+
+def stale_upgrade_marks(state: State) -> Iterator[Problem]:
+    is_off = (off := _upgrading_nothing(state)) and len(off) == len(state.configs)
+    for name, node in sorted(state.nodes.items()) if is_off else ():
+        for mark in state.vendor.labels.upgrade_marks(node.obj):
+            yield Problem(f"{name} has {mark}, although no driver is upgraded", [node.obj])
+
+
+def unwanted_operands(state: State) -> Iterator[Problem]:
+    """DaemonSets that no spec calls for, and pods and drivers on nodes that are to have none."""
+    needed, present = _needed(state), state.world.all(DAEMON_SET)
+    for each in (d for d in present if state.operand(d) and uid_of(d) not in needed):
+        text = f"DaemonSet {name_of(each)} is there ({daemon_set_counts(each)})"
+        yield Problem(f"{text}, although no spec calls for it", [each])
+    owners, configs = set(map(uid_of, present)), {name_of(each.obj) for each in state.configs}
+    for name, node in sorted(state.nodes.items()):
+        for pod in state.operands_on(name):
+            is_owned = controller_of(pod).get("uid") in owners
+            if not is_owned and not state.wanted_on(name, state.operand(pod) or ""):
+                yield Problem(f"pod {name_of(pod)} on {name} has outlived its DaemonSet", [pod])
+        for driver in (d for d in node.drivers if d.config and d.config not in configs):
+            text = f"{name} keeps the driver of {driver.config}, which is gone"
+            yield Problem(text, [driver.evidence])
+
+
+def _upgrading_nothing(state: State) -> list[Config]:
+    return [each for each in state.in_force() if not (each.limits and DRIVER in each.operands)]
 
 
 def _is_of_a_deleted_driver(state: State, owner: Obj) -> bool:

@@ -24,7 +24,7 @@ _LEASE_SECONDS = 20
 @checker("never_crashes", in_full=True)
 def never_crashes(span: Span) -> Iterator[Problem]:
     """Restarts from before the span do not count, nor does one for each reboot of its node."""
-    deployment, reboots = spans.invariant_inputs(span)["deployment"], _reboots(span)
+    deployment, reboots = spans.rule_inputs(span)["deployment"], _reboots(span)
     restarts = {uid_of(p): restarts_of(p) for p in span.before.all(POD) if is_pod_of(p, deployment)}
     excused, starved_at, has_crashed = Counter[str](), -float("inf"), False
     for entry, phase in spans.with_phases(span):

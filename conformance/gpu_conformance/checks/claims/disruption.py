@@ -73,11 +73,7 @@ def users_marks_kept(state: State) -> Iterator[Problem]:
             [t["key"] for t in machine.taints] if (machine := state.world.machine(name)) else []
         )
         state.examine([*labels, *taints], "a label or taint of the scenario's")
-        for key, value in labels.items():
-            if (now := objects.labels_of(node).get(key)) != value:
-                yield Problem(f"the label {key}={value} of {name} is now {now or 'gone'}", [node])
-        for key in sorted({*taints} - {taint["key"] for taint in objects.taints_of(node)}):
-            yield Problem(f"the taint {key} of {name} is gone", [node])
+        yield from lost_marks(node, labels, taints)
 
 
 @checker("foreign_objects_untouched", in_full=True)
@@ -123,6 +119,15 @@ def evicts_only_for_need(span: Span) -> Iterator[Problem]:
         yield Problem(f"the GPU workload on {node_of(pod)} {text}", [pod])
     span.examine(seen, "a GPU workload")
     spans.examine_audit_log(span)
+
+
+def lost_marks(node: Obj, labels: Obj, taints: Iterable[str]) -> Iterator[Problem]:
+    name = name_of(node)
+    for key, value in labels.items():
+        if (now := objects.labels_of(node).get(key)) != value:
+            yield Problem(f"the label {key}={value} of {name} is now {now or 'gone'}", [node])
+    for key in sorted({*taints} - {taint["key"] for taint in objects.taints_of(node)}):
+        yield Problem(f"the taint {key} of {name} is gone", [node])
 
 
 def lost_pods(state: State, earlier: Iterable[Obj]) -> Iterator[Problem]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from gpu_conformance.checks.claim import Problem, State, checker
 from gpu_conformance.checks.describe import driver_summary
-from gpu_conformance.fleet.model import DRIVER
+from gpu_conformance.fleet.fleet import Fleet
+from gpu_conformance.fleet.model import DRIVER, Config, GpuNode
 from gpu_conformance.kube.objects import Obj, dig, image_of, pod_spec_of
 
 
@@ -56,6 +57,17 @@ def a_driver_awaits_the_scheduler(state: State) -> Iterator[Problem]:
     nodes = state.examine([node for node in state.gpu_nodes if node.drivers], "a driver")
     if not any(all(each.is_unbound for each in node.drivers) for node in nodes):
         yield Problem(f"no node's only driver pod is unbound ({driver_summary(state)})")
+
+
+def outdated_nodes(state: Fleet, config: Config) -> list[GpuNode]:
+    """Those that this config is to upgrade, and that still have a driver of another version."""
+    pools = (w for w in state.wanted if w.component == DRIVER and state.asking_for(w) is config)
+    nodes = (state.nodes[name] for each in pools for name in sorted(each.nodes))
+    return [
+        node
+        for node in (nodes if config.limits and config.version else ())
+        if not node.is_put_off and not all(d.has_version(str(config.version)) for d in node.drivers)
+    ]
 
 
 def _mounts(pod_spec: Obj, config_map: str) -> list[str]:

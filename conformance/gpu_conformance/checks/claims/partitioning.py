@@ -9,8 +9,9 @@ from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, Span, St
 from gpu_conformance.checks.claims.disruption import lost_pods
 from gpu_conformance.checks.node_exclusions import NodeExclusions
 from gpu_conformance.fleet.model import FEATURE_DISCOVERY, PARTITION_MANAGER, GpuNode
+from gpu_conformance.history import notes
 from gpu_conformance.kube.kinds import NODE
-from gpu_conformance.kube.objects import dig, labels_of
+from gpu_conformance.kube.objects import dig, labels_of, taints_of
 from gpu_conformance.node.machine import MachineState
 
 _LONGEST_LABEL = 63
@@ -129,6 +130,8 @@ def repartitions_keep_the_product(span: Span) -> Iterator[Problem]:
         is_asked = node.asked_partitioning != earlier.asked_partitioning
         if (is_asked or node.partitioning == "pending") and earlier.product:
             models.setdefault(name, span.vendor.labels.model_in(earlier.product))
+        if name in models and not _is_labelled_by_the_operator(state, name):
+            del models[name]
         if name in models and not node.upgrade:
             if not _names(node.product, models[name]):
                 text = f"at {entry.t:.2f} s: {_of_product(state, name).text}"
@@ -138,6 +141,13 @@ def repartitions_keep_the_product(span: Span) -> Iterator[Problem]:
                 del models[name]
     span.examine(ended, "a repartition that was watched to its end")
     return iter(problems.values())
+
+
+def _is_labelled_by_the_operator(state: State, node: str) -> bool:
+    """The user may turn feature discovery off, or take the operator away, at any time."""
+    is_leaving = state.world.notes.get(notes.PHASE) == "leaving"
+    is_tainted = bool(taints_of(state.nodes[node].obj))
+    return not is_leaving and (is_tainted or bool(state.wanted_on(node, FEATURE_DISCOVERY)))
 
 
 def _names(product: str | None, model: str) -> bool:

@@ -115,23 +115,28 @@ def examine_wanted(state: State) -> list[Wanted]:
     return state.examine(state.wanted, "a wanted operand")
 
 
-def misplacements(state: State, wanted: Wanted, aside: Collection[str] = ()) -> Iterator[Problem]:
-    """The counts take in nodes that are set `aside`, so then only the others' pods are judged."""
+def misplacements(
+    state: State, wanted: Wanted, aside: Collection[str] = (), waiting: Collection[str] = ()
+) -> Iterator[Problem]:
+    """The counts take in nodes that are set `aside`, so then only the others' pods are judged.
+
+    On nodes that are `waiting`, a pod need not be ready.
+    """
     daemon_sets, eligible = state.serving(wanted), len(wanted.nodes)
     if not wanted.has_pods:
         yield from _misplaced_drivers(state, wanted, aside)
     elif not daemon_sets and eligible:
-        yield Problem(
-            f"{wanted} has no DaemonSet, but belongs on {', '.join(sorted(wanted.nodes))}"
-        )
+        yield _lack_of_daemon_set(state, wanted)
     elif daemon_sets:
         # The DaemonSets' own specs are read, because their counts lag behind a node's change.
         specs = {uid_of(each): pod_spec_of(each) for each in daemon_sets}
         question = ("misplaced", wanted.component, wanted.owner, wanted.pool)
-        found = state.by_node(question, partial(_cause_on, state, wanted, specs), (wanted, specs))
+        ask = partial(_cause_on, state, wanted, specs, waiting)
+        found = state.by_node(question, ask, (wanted, specs, waiting))
         causes = [found[name] for name in sorted(found) if name not in aside]
         counted = all(map(_is_observed, daemon_sets))
-        if causes or not (aside or (counted and counts(*daemon_sets) == (eligible, eligible, 0))):
+        is_whole = counted and counts(*daemon_sets) == (eligible, eligible, 0)
+        if causes or not (aside or waiting or is_whole):
             headline = (
                 f"{', '.join(map(name_of, daemon_sets))} has {daemon_set_counts(*daemon_sets)}"
                 f"{'' if counted else ' (for an older spec)'}, with {eligible} eligible"
@@ -180,7 +185,20 @@ def _misplaced_drivers(state: State, wanted: Wanted, aside: Collection[str]) -> 
             yield Problem(f"the {wanted} on {node.name} could not load again, under {taint}", shown)
 
 
-def _cause_on(state: State, wanted: Wanted, specs: dict[str, Obj], node: GpuNode) -> Problem | None:
+def _lack_of_daemon_set(state: State, wanted: Wanted) -> Problem:
+    for each in state.daemon_sets(wanted.component):
+        owner = controller_of(each)
+        is_anothers = any(each in state.serving(other) for other in state.wanted)
+        if wanted.pool in (None, state.vendor.pool_of(each)) and not is_anothers:
+            by = f"{owner['kind']} {owner['name']}" if owner else "nothing"
+            text = f"DaemonSet {name_of(each)} is owned by {by}, not by {state.asking_for(wanted)}"
+            return Problem(text, [each])
+    return Problem(f"{wanted} has no DaemonSet, but belongs on {', '.join(sorted(wanted.nodes))}")
+
+
+def _cause_on(
+    state: State, wanted: Wanted, specs: dict[str, Obj], waiting: Collection[str], node: GpuNode
+) -> Problem | None:
     name, reasons = node.name, [exclusion(spec, node.obj) for spec in specs.values()]
     own = (pod for pod in state.world.pods_on(name) if controller_of(pod).get("uid") in specs)
     here = [pod for pod in own if not objects.is_finished(pod)]
@@ -192,7 +210,7 @@ def _cause_on(state: State, wanted: Wanted, specs: dict[str, Obj], node: GpuNode
         return Problem(f"{name} is excluded by {reasons[0]}", [node.obj])
     elif len(here) != 1:
         return Problem(f"{name} has {len(here)} pods", here)
-    elif not objects.is_ready(here[0]):
+    elif not objects.is_ready(here[0]) and name not in waiting:
         return Problem(f"the pod on {name} is {objects.pod_stage(here[0])}", here)
     return None
 

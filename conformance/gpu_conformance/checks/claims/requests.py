@@ -53,7 +53,7 @@ def rights_are_withheld(state: State) -> Iterator[Problem]:
 @checker("writes_only_its_own", in_full=True)
 def writes_only_its_own(span: Span) -> Iterator[Problem]:
     """It may write to nodes and the release's namespace, and evict pods, whoever made those."""
-    inputs = spans.invariant_inputs(span)
+    inputs = spans.rule_inputs(span)
     theirs = {
         (plural, namespace, name)
         for plural, namespace, name in inputs["there_before"]
@@ -76,7 +76,7 @@ def writes_only_its_own(span: Span) -> Iterator[Problem]:
 @checker("rests_once_settled", in_full=True)
 def rests_once_settled(span: Span) -> Iterator[Problem]:
     """While all runs and is ready, and nothing is done to it, no object is written in a loop."""
-    reaction, clock = spans.invariant_inputs(span)["reaction"], HealthyClock(span.entries)
+    reaction, clock = spans.rule_inputs(span)["reaction"], HealthyClock(span.entries)
     writes: dict[tuple[str, str], list[float]] = defaultdict(list)
     changed_at, disturbed_at, loops = 0.0, 0.0, set[str]()
     for entry, state in span.states():

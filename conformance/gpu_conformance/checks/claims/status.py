@@ -20,7 +20,7 @@ def says_ready(state: State, driver: str | None = None) -> Iterator[Problem]:
     """Where a status promises nothing of the operands, it need only have its Ready condition."""
     yield from _absence(state, driver)
     for config in state.in_force(driver):
-        if not _says_all_is_well(config):
+        if not says_all_is_well(config):
             yield Problem(f"{config} does not say ready", [config.obj])
 
 
@@ -127,17 +127,21 @@ def ready_is_true(state: State, now: float) -> Iterator[Problem]:
 def says_ready_when_all_runs(state: State, now: float) -> Iterator[Problem]:
     excluded = NodeExclusions.of(state, now)
     excluded.check_none_is_busy()
+    examine_wanted(state)
+    if excluded.down or not all_runs(state):
+        raise NoSubject("needs every operand to be running and current, and one is not")
+    for config in state.in_force():
+        if not says_all_is_well(config):
+            yield Problem(f"{config} does not say ready, although every operand runs", [config.obj])
+
+
+def all_runs(state: State) -> bool:
     is_whole = all(
         desired == ready == dig(each, "status", "updatedNumberScheduled", default=0) and not stray
         for each in state.managed
         for desired, ready, stray in [counts(each)]
     )
-    is_misplaced = any(any(misplacements(state, each)) for each in examine_wanted(state))
-    if excluded.down or is_misplaced or not is_whole:
-        raise NoSubject("needs every operand to be running and current, and one is not")
-    for config in state.in_force():
-        if not _says_all_is_well(config):
-            yield Problem(f"{config} does not say ready, although every operand runs", [config.obj])
+    return is_whole and not any(any(misplacements(state, each)) for each in state.wanted)
 
 
 def is_said_ready(config: Config) -> bool:
@@ -146,7 +150,7 @@ def is_said_ready(config: Config) -> bool:
     return config.ready
 
 
-def _says_all_is_well(config: Config) -> bool:
+def says_all_is_well(config: Config) -> bool:
     if config.ready is None and config.conditions_say_ready is not None:
         return config.conditions_say_ready
     return is_said_ready(config)
@@ -158,7 +162,7 @@ def _absence(state: State, driver: str | None) -> Iterator[Problem]:
 
 
 def _denials(config: Config) -> Iterator[Problem]:
-    if _says_all_is_well(config):
+    if says_all_is_well(config):
         aside = ", against its own conditions" if config.trouble else ""
         yield Problem(f"{config} says ready{aside}", [config.obj])
     elif config.conditions_say_ready:

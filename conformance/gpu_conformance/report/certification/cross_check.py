@@ -165,4 +165,6 @@ def _first_phase(history: History) -> int | None:
 
 
 def _spans_all(invariant: Expectation, history: History) -> bool:
+    if invariant.mode == "at rest":
+        return all(each.n <= invariant.start for each in history.of_type("action"))
     return invariant.mode == "throughout" and invariant.start == _first_phase(history)

@@ -6,8 +6,8 @@ The bundle's own text is never repeated: a reader could take it for a finding of
 import json
 from typing import Any, get_args
 
-from gpu_conformance.checks.invariants import INVARIANTS
 from gpu_conformance.checks.judge import Verdict
+from gpu_conformance.checks.rules import RULES
 from gpu_conformance.report.certification.certificate import Certificate
 from gpu_conformance.report.document import Grade, Report
 from gpu_conformance.report.text import counted
@@ -33,7 +33,7 @@ class Differences:
         if len(said_results) < len(said["results"]):
             self.problems.append("report.json has two results for one requirement")
         if not self._is_exact:
-            for id_ in INVARIANTS.keys() & said_results.keys() & results.keys():
+            for id_ in RULES.keys() & said_results.keys() & results.keys():
                 said_results[id_] = _without_empty_passes(said_results[id_], results[id_])
         if extra := said_results.keys() - results.keys():
             self.problems.append(
@@ -79,7 +79,7 @@ class Differences:
 
 
 def _without_empty_passes(said: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:
-    """Before 0.3.0, an invariant also passed in scenarios that had nothing for it to examine."""
+    """Before 0.3.0, a rule also passed in scenarios that had nothing for it to examine."""
     examined = {case["scenario"] for case in found["cases"]}
     cases = [c for c in said["cases"] if c["verdict"] != "pass" or c["scenario"] in examined]
     return said | {"cases": cases} if cases or said["verdict"] != "pass" else found

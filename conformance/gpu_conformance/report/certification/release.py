@@ -80,7 +80,7 @@ class Release(BaseModel):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     # The MUST requirements.
     requirements: dict[str, KnownRequirement] = {}
-    # What each scenario that installs an operator records beside its own expectations.
+    # The rules: what each scenario that installs an operator records beside its own expectations.
     invariants: dict[str, KnownInvariant] = {}
     scenarios: dict[str, KnownScenario] = {}
 

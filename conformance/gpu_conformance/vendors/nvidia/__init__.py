@@ -38,6 +38,7 @@ class Nvidia(Vendor):
         "readiness", "opt-outs", "gpu-taint", "driver-pods", "one-policy", "any-system",
         "label-suffixes", "optional-monitoring", "availability", "nvml",
     )  # fmt: skip
+    prerequisites = (model.DRIVER, "toolkit", "validator", model.DEVICE_PLUGIN)
     labels = probing = NvidiaLabels()
     tables = NvidiaTables()
 

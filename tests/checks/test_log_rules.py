@@ -4,7 +4,6 @@ from types import SimpleNamespace
 import pytest
 
 from gpu_conformance.checks.catalogue import catalogue
-from gpu_conformance.checks.invariants import INVARIANTS
 from gpu_conformance.checks.plan import PlannedScenario
 from gpu_conformance.checks.verdicts import judge_scenario
 from gpu_conformance.fleet.model import WORKLOAD_LABELS
@@ -15,7 +14,7 @@ from gpu_conformance.history.recorder import Recorder
 from gpu_conformance.node.surroundings import IDLE_USER_AGENT
 from gpu_conformance.scenario.operator_monitor import OperatorMonitor, crash_report
 from gpu_conformance.vendors.nvidia import keys
-from support_histories import Story, driver_pod, driver_set, node, obj, policy
+from support_histories import LOG_RULES, Story, driver_pod, driver_set, node, obj, policy
 from support_runs import INVARIANTS_PASS, run
 
 WORKLOAD = obj("Pod", "job", WORKLOAD_LABELS, "default", spec={"nodeName": "a", "containers": []})
@@ -56,14 +55,12 @@ class Life(Story):
     def end(self, **more):
         before = [["clusterroles", "", "view"], ["nodes", "", "a"], ["namespaces", "", "operator"]]
         setting = {"deployment": "operator", "namespaces": ["operator"], "reaction": 1}
-        return self.note(notes.INVARIANT_INPUTS, setting | {"there_before": before} | more).wait(
-            0.5
-        )
+        return self.note(notes.RULE_INPUTS, setting | {"there_before": before} | more).wait(0.5)
 
     def cases(self, **setting):
         """As a scenario that serves none of the invariants records them."""
         self.end(**setting)
-        for id_, claim in INVARIANTS.items():
+        for id_, claim in LOG_RULES.items():
             self.wait(0.5).expect("throughout", claim, id_, hold=0)
         self.add("end", trouble=None)
         planned = PlannedScenario(name="suite.story", requirements=[])
@@ -71,7 +68,7 @@ class Life(Story):
 
     def verdicts(self):
         self.end()
-        return {id_: self.judge("throughout", c, hold=0).verdict for id_, c in INVARIANTS.items()}
+        return {id_: self.judge("throughout", c, hold=0).verdict for id_, c in LOG_RULES.items()}
 
 
 def evict(life):
@@ -129,7 +126,7 @@ def test_what_the_harness_or_the_design_causes_breaks_none(course):
 
 @pytest.mark.parametrize(("broken", "course"), HARMFUL)
 def test_each_fault_is_reported_under_one_id(broken, course):
-    assert course(Life()).verdicts() == dict.fromkeys(INVARIANTS, "pass") | {broken: "fail"}
+    assert course(Life()).verdicts() == dict.fromkeys(LOG_RULES, "pass") | {broken: "fail"}
 
 
 def test_an_operator_that_is_not_ready_may_keep_trying():
@@ -174,7 +171,7 @@ def test_without_its_log_an_invariant_is_skipped_by_name_unless_it_is_seen_broke
     quiet = Life().see(operator_pod(0)).cases(logs_read=[])
     restarted = Life().see(operator_pod(0), operator_pod(1)).cases(logs_read=[])
 
-    assert {id_: case.verdict for id_, case in quiet.items()} == dict.fromkeys(INVARIANTS, "skip")
+    assert {id_: case.verdict for id_, case in quiet.items()} == dict.fromkeys(LOG_RULES, "skip")
     assert "needs the operator's log" in quiet["CRASH-001"].message
     assert "needs the audit log" in quiet["RBAC-001"].message
     assert restarted["CRASH-001"].verdict == "fail"
@@ -241,8 +238,8 @@ def test_a_restart_on_a_starved_machine_is_no_verdict():
 @pytest.mark.parametrize(("trouble", "own"), [(None, "pass"), ("blocked", "inconclusive")])
 def test_a_broken_invariant_leaves_the_scenarios_own_verdict_alone(trouble, own):
     life = Life().request("patch", "events", code=403).end()
-    life.expect("throughout", INVARIANTS["RBAC-001"], "SCHED-001", hold=0).wait(0.5)
-    life.expect("throughout", INVARIANTS["RBAC-002"], "RBAC-002", hold=0)
+    life.expect("throughout", LOG_RULES["RBAC-001"], "SCHED-001", hold=0).wait(0.5)
+    life.expect("throughout", LOG_RULES["RBAC-002"], "RBAC-002", hold=0)
     life.add("end", trouble=trouble)
     planned = PlannedScenario(name="suite.story", requirements=["SCHED-001"])
 

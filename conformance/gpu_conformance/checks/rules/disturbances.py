@@ -1,0 +1,151 @@
+"""What a scenario has done that no operator can be blamed for. No test opts out of a rule."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from gpu_conformance.checks.claim import NoSubject
+from gpu_conformance.checks.claims.drivers import outdated_nodes
+from gpu_conformance.checks.node_exclusions import why_down
+from gpu_conformance.fleet.fleet import Fleet
+from gpu_conformance.fleet.model import DRIVER
+from gpu_conformance.history import actions
+from gpu_conformance.kube.objects import Obj
+from gpu_conformance.node.machine import NFD
+
+_LABEL_VALUE = re.compile(r"(\w([-\w.]{0,61}\w)?)?", re.ASCII)
+_RAW_SPEC = "a spec was written field by field"
+_STOPPED = "the operator is stopped"
+_BUDGET = "a disruption budget forbids evictions"
+_EDITED = "its DaemonSets were edited by hand"
+
+
+@dataclass
+class Disturbances:
+    # Why the cluster as a whole cannot come to rest.
+    everywhere: set[str] = field(default_factory=set)
+    holds: int = 0
+    # Nodes that are off, show no devices, or have had a step made to fail.
+    broken: set[tuple[str, str]] = field(default_factory=set)
+    cordoned: set[str] = field(default_factory=set)
+    # By node, the keys of the taints that leave running pods where they are.
+    tainted: dict[str, set[str]] = field(default_factory=dict)
+    untainted: set[str] = field(default_factory=set)
+    # They have been without the label that shows their GPU.
+    lapsed: set[str] = field(default_factory=set)
+    with_workload: set[str] = field(default_factory=set)
+    # The scenario itself may have taken their driver. None stands for all nodes.
+    driver_taken: set[str | None] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, fleet: Fleet) -> "Disturbances":
+        found = cls()
+        for stored in fleet.world.actions:
+            found._see(actions.action_in(stored))
+        return found
+
+    @property
+    def has_raw_spec(self) -> bool:
+        """`Wanted` describes only the specs that the verbs write."""
+        return _RAW_SPEC in self.everywhere
+
+    def obstacle(self, fleet: Fleet) -> str | None:
+        """Why nothing can be expected of the cluster at rest."""
+        labels = (value for each in fleet.in_force() for value in each.pod_labels.values())
+        if not all(map(_LABEL_VALUE.fullmatch, labels)):
+            return "a spec asks for a label that Kubernetes refuses"
+        served = Counter(n for each in fleet.wanted if each.component == DRIVER for n in each.nodes)
+        if served and max(served.values()) > 1:
+            return "two driver resources select one node"
+        return "a hold is in force" if self.holds else min(self.everywhere, default=None)
+
+    def out_of_order(self, fleet: Fleet) -> set[str]:
+        """The nodes of which nothing is expected."""
+        nodes = fleet.nodes.items()
+        down = {name for name, node in nodes if why_down(node) or node.partitioning == "failed"}
+        return down | {name for name, _ in self.broken}
+
+    def waiting(self, fleet: Fleet) -> set[str]:
+        """The GPU nodes that lack, by the user's choice, an operand that others wait for."""
+        names = {name for name, node in fleet.nodes.items() if node.has_gpu}
+        served = (
+            {name for wanted in fleet.wanted if wanted.component == each for name in wanted.nodes}
+            for each in fleet.vendor.prerequisites
+        )
+        return names - names.intersection(*served)
+
+    def may_stall_upgrades(self, fleet: Fleet) -> bool:
+        """One node can use up the limit, so what holds it up may hold up all."""
+        held_up = self.out_of_order(fleet) | self.cordoned | self.tainted.keys()
+        waiting, nodes = self.waiting(fleet), fleet.nodes
+        is_due = any(node.upgrade for node in nodes.values()) or any(
+            outdated_nodes(fleet, each) for each in fleet.configs
+        )
+        return is_due and any(
+            name in held_up
+            or (node.upgrade and name in waiting and fleet.wanted_on(name))
+            or (node.has_failed and name in self.with_workload)
+            for name, node in nodes.items()
+            if node.has_gpu
+        )
+
+    def _see(self, action: actions.Action) -> None:
+        match action:
+            case actions.ArmHold(node=node, fail=fail):
+                self.holds += 1
+                # An operator may rightly give up on a step that has failed.
+                if fail and node:
+                    self.broken.add((node, "failed"))
+                elif fail:
+                    self.everywhere.add("a step was made to fail")
+            case actions.ReleaseHold():
+                self.holds -= 1
+            case actions.Stop() | actions.Start():
+                self._set(_STOPPED, isinstance(action, actions.Stop))
+            case actions.SetEvictions(policy):
+                self._set(_BUDGET, policy == "forbid")
+            case actions.StallScheduler():
+                self.everywhere.add("the scheduler binds no driver pod")
+            case actions.EditDaemonSets():
+                self.everywhere.add(_EDITED)
+            case actions.DeleteDaemonSets():
+                self.everywhere.discard(_EDITED)
+                self.driver_taken.add(None)
+            case actions.SelectNodes() | actions.DeleteDriver() | actions.DeletePolicy():
+                self.driver_taken.add(None)
+            case actions.WriteSpec():
+                self.everywhere.add(_RAW_SPEC)
+            case actions.Install(values=given) | actions.CreateDriver(fields=given) if given:
+                self.everywhere.add(_RAW_SPEC)
+            case actions.RunWorkload(node):
+                self.with_workload.add(node)
+                # It starts only on a node that has its driver again.
+                self.driver_taken.discard(node)
+            case actions.Cordon(node):
+                self.cordoned.add(node)
+            case _ if node := getattr(action, "node", None):
+                self._see_on(node, action)
+
+    def _see_on(self, node: str, action: actions.Action) -> None:
+        self.driver_taken.add(node)
+        match action:
+            case actions.Power(state=state) | actions.SetDevices(devices=state):
+                self.broken.discard((node, action.verb))
+                self.broken |= set() if state in ("on", "visible") else {(node, action.verb)}
+            case actions.Taint(key=key, effect="NoSchedule"):
+                self.tainted.setdefault(node, set()).add(key)
+            case actions.RemoveTaints():
+                self.tainted.pop(node, None)
+                self.untainted.add(node)
+            case actions.Label(labels=labels):
+                if any(key.startswith(NFD) and value is None for key, value in labels.items()):
+                    self.lapsed.add(node)
+
+    def _set(self, why: str, is_so: bool) -> None:
+        self.everywhere = self.everywhere | {why} if is_so else self.everywhere - {why}
+
+
+def check_all_is_on_record(inputs: Obj) -> None:
+    """Where others act too, their disturbances are unknown."""
+    if inputs.get("is_shared"):
+        raise NoSubject("needs a cluster on which only the scenario acts")

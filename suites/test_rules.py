@@ -1,0 +1,52 @@
+"""Situations that give every rule something to judge. They state no expectation of their own."""
+
+import pytest
+
+from gpu_conformance.suite import UpgradePolicy, claims, needs, requirements, topology
+
+pytestmark = needs("simulated-nodes")
+
+AT_REST = [f"RULE-{number:03}" for number in range(6, 13)]
+
+
+@pytest.mark.parametrize(
+    "pools", [False, pytest.param(True, marks=needs("driver-pools"))], ids=["policy", "pools"]
+)
+@requirements("RULE-001", "RULE-002", "RULE-004", "RULE-005", *AT_REST)
+@topology("pair")
+def test_an_upgrade_under_workloads(cluster, faults, operator, expect, pools):
+    operator.install(upgrades=UpgradePolicy(1, "100%"), driver_pools=pools)
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
+    driver = operator.create_driver({}) if pools else None
+    operator.await_ready()
+    for node in cluster.gpu_nodes():
+        node.label({"team": "research"})
+        node.run_workload()
+    rollout = cluster.hold_rollout(steps=["stop"])
+
+    if driver:
+        driver.upgrade_to(operator.new_version)
+    else:
+        operator.configure(driver_version=operator.new_version)
+
+    rollout.await_first()
+    faults.outlast_the_status()
+    rollout.pass_all()
+
+
+@requirements("RULE-003")
+@needs("feature-discovery", "mig-manager", "device-plugin")
+@topology("one-h100")
+def test_a_repartition(cluster, faults, operator, expect):
+    operator.install(mig_strategy="single")
+    operator.await_ready()
+    [node] = cluster.gpu_nodes()
+    expect.given(claims.partitioning_is(node.name, "done"))
+    repartition = node.hold("repartition")
+
+    node.partition("smallest")
+
+    repartition.await_reached()
+    faults.rest()
+    repartition.release()
+    expect.given(claims.partitioning_is(node.name, "done"))
