@@ -16,6 +16,7 @@ SWEEPS = {
     "CHART-007": "repeated",
     "CHART-008": "numbers",
     "CHART-009": "defaults",
+    "CHART-010": "fields",
 }
 
 

@@ -89,3 +89,15 @@ def test_a_kernel_whose_name_ends_in_a_plus(operator, expect):
     operator.install()
 
     expect.eventually("NODE-009", claims.counts_are_right(), within="startup")
+
+
+@requirements("NODE-010")
+@topology("five-preinstalled")
+def test_each_node_opts_out_of_another_operand(cluster, operator, expect):
+    operands = ("driver", "toolkit", "device-plugin", "feature-discovery", "metrics-exporter")
+    for node, operand in zip(cluster.gpu_nodes(), operands, strict=True):
+        node.opt_out(operand)
+
+    operator.install()
+
+    expect.eventually("NODE-010", claims.counts_are_right(), within="startup")

@@ -19,9 +19,9 @@ def test_an_upgrade_under_workloads(cluster, faults, operator, expect, pools):
     expect.given(claims.gpu_nodes_are_noticed(), within="startup")
     driver = operator.create_driver({}) if pools else None
     operator.await_ready()
-    for node in cluster.gpu_nodes():
+    for node, has_sidecar in zip(cluster.gpu_nodes(), (False, True), strict=True):
         node.label({"team": "research"})
-        node.run_workload()
+        node.run_workload(has_sidecar_first=has_sidecar)
     rollout = cluster.hold_rollout(steps=["stop"])
 
     if driver:

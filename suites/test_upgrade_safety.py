@@ -184,3 +184,17 @@ def test_workloads_on_partitions(cluster, operator, expect):
     operator.configure(driver_version=operator.new_version)
 
     expect.eventually("SAFE-011", claims.all_nodes_upgraded(operator.new_version), within="startup")
+
+
+@pytest.mark.parametrize("is_ownerless", [True, False], ids=["no-owner", "local-storage"])
+@requirements("SAFE-012")
+@topology("one-h100")
+def test_a_workload_that_would_be_lost(cluster, faults, operator, expect, is_ownerless):
+    operator.install(upgrades=ONE_BY_ONE, spare_ownerless=is_ownerless)
+    operator.await_ready()
+    cluster.gpu_nodes()[0].run_workload(has_local_storage=not is_ownerless)
+    expect.from_now_on("SAFE-012", claims.drivers_kept())
+
+    operator.configure(driver_version=operator.new_version)
+
+    faults.rest(reactions=3)

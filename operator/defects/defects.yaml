@@ -240,6 +240,10 @@ defects:
     summary: Only workloads on whole GPUs are evicted.
     override: defects.safety:partitions_are_no_gpus
     breaks: [SAFE-011]
+  evicts-against-the-rules:
+    summary: The policy for deleting pods is not read.
+    override: defects.safety:evicts_against_the_rules
+    breaks: [SAFE-012]
 
   pull-policy-overlooked:
     summary: The exporter's pull policy is not read.
@@ -319,6 +323,10 @@ defects:
     summary: A node is passed over until its kernel's label equals what its kubelet reports.
     override: defects.nodes:waits_for_the_kernel_label
     breaks: [NODE-009]
+  plugin-opt-out-overwritten:
+    summary: A node's switch for the device plugin is always set to true.
+    override: defects.nodes:plugin_opt_out_overwritten
+    breaks: [NODE-010]
 
   unknown-field:
     summary: The chart's policy has a field that the CRD lacks.
@@ -383,6 +391,13 @@ defects:
         replace: "strategy: {"
         by: "note: {type: string, default: none}\n                    strategy: {"
     breaks: [CHART-009]
+  field-only-in-the-crd:
+    summary: The CRD gives each operand a field, which the chart does not pass on.
+    chart:
+      - files: crds/cluster-policy.yaml
+        replace: "hostNetwork: {type: boolean}"
+        by: "hostNetwork: {type: boolean}\n                    runtimeClassName: {type: string}"
+    breaks: [CHART-010]
 
   exporter-outage-hidden:
     summary: The status does not look at the exporter's pods.

@@ -74,3 +74,9 @@ def waits_for_the_kernel_label() -> None:
     def _(original: Any, node: Obj, policy: Obj) -> Any:
         running = dig(node, "status", "nodeInfo", "kernelVersion", default="")
         return original(node, policy) if labels_of(node).get(names.KERNEL, "") == running else {}
+
+
+def plugin_opt_out_overwritten() -> None:
+    @around(node_labels, "_missing")
+    def _(original: Any, labels: dict[str, str], policy: Obj) -> Any:
+        return original(labels, policy) | {operands.DEVICE_PLUGIN.deploy_label: "true"}

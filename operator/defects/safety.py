@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from defects.overriding import around
+from defects.overriding import always, around
 from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.kinds import DAEMON_SET
 from gpu_conformance.kube.objects import (
@@ -120,3 +120,7 @@ def partitions_are_no_gpus() -> None:
             dig(each, "resources", "limits", default={}) for each in pod["spec"]["containers"]
         )
         return bool(original(pod)) and any(names.GPU in each for each in limits)
+
+
+def evicts_against_the_rules() -> None:
+    always(eviction, "_may_evict", True)

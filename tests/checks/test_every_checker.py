@@ -454,6 +454,10 @@ CASES = [
         ),
     ),
     (
+        provisional.fields_are_rendered("sweep"),
+        lambda ok: rendered(policy(x=1 if ok else None), kind="ClusterPolicy", fields=[["x"]]),
+    ),
+    (
         provisional.kind_is_not_rendered("sweep", "NVIDIADriver"),
         lambda ok: rendered(policy(), *[resource()] * (not ok)),
     ),

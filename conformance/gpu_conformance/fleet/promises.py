@@ -8,7 +8,7 @@ from typing import Literal
 
 Promise = Literal[
     "readiness", "opt-outs", "gpu-taint", "driver-pods", "one-policy", "any-system",
-    "label-suffixes", "optional-monitoring", "availability", "nvml", "reboots",
+    "label-suffixes", "optional-monitoring", "availability", "nvml", "reboots", "eviction-rules",
 ]  # fmt: skip
 
 PROMISES: dict[str, str] = {
@@ -23,6 +23,7 @@ PROMISES: dict[str, str] = {
     "availability": "a limit on unavailable nodes that counts those which are down anyway",
     "nvml": "GPUs that NVML reads",
     "reboots": "upgrades that reboot their nodes",
+    "eviction-rules": "a choice of whether pods with no owner or with local storage are evicted",
 }
 
 

@@ -42,6 +42,8 @@ class Settings:
     operand_env: Mapping[str, Mapping[str, str]] | None = None
     # Operands that get some harmless new setting, for which their pods are replaced.
     changed: Sequence[str] = ()
+    # With `upgrades`: they leave pods that have no owner, as the scenarios' workloads have none.
+    spare_ownerless: bool = False
     # With `upgrades`: they reboot each node, where the API has that.
     reboots: bool = False
     # Where the operator's own pod runs.

@@ -85,6 +85,8 @@ class Leave(Action, verb="node.leave", text="remove node {node}"):
 
 class RunWorkload(Action, verb="node.run_workload", text="start a GPU workload on {node}"):
     node: str
+    has_local_storage: bool = False
+    has_sidecar_first: bool = False
 
 
 class DeletePod(Action, verb="node.delete_pod", text="delete the {operand} pod on {node}"):

@@ -50,3 +50,20 @@ def leaves(document: Obj, above: FieldPath = ()) -> Iterator[tuple[FieldPath, An
             yield from leaves(value, (*above, key))
         else:
             yield (*above, key), value
+
+
+def sample_of(schema: Obj) -> Any:
+    """A value that the schema is likely to accept, and that is not its default."""
+    if choices := schema.get("enum"):
+        return next((each for each in choices if each != schema.get("default")), choices[0])
+    match schema.get("type"):
+        case "boolean":
+            return not schema.get("default")
+        case "integer" | "number":
+            return max(schema.get("minimum", 0), schema.get("default", 0)) + 1
+        case "array":
+            return [sample_of(schema["items"])]
+        case "object":
+            fields = schema.get("properties") or {"key": schema.get("additionalProperties") or {}}
+            return {key: sample_of(fields[key]) for key in schema.get("required") or [*fields][:1]}
+    return "1"

@@ -136,7 +136,9 @@ class Node:
         self._context.backend.remove_node(self.name)
         self._context.await_cluster(f"{self.name} to leave", has_left)
 
-    def run_workload(self) -> None:
+    def run_workload(
+        self, has_local_storage: bool = False, has_sidecar_first: bool = False
+    ) -> None:
         """A bare pod that asks for one GPU or partition, and runs until it is evicted."""
         context, hostname = self._context, "kubernetes.io/hostname"
         offered = dig(self._object, "status", "allocatable", default={})
@@ -144,12 +146,14 @@ class Node:
         names = (name for name, amount in sorted(offered.items()) if is_gpu(name) and amount != "0")
         limits = {"resources": {"limits": {next(names, context.vendor.gpu_resource): "1"}}}
         metadata = {"generateName": "workload-", "namespace": "default", "labels": WORKLOAD_LABELS}
+        sidecars = [context.backend.idle_container("sidecar")] * has_sidecar_first
         spec = {
             "nodeSelector": {hostname: labels_of(self._object).get(hostname, self.name)},
             "terminationGracePeriodSeconds": 600,
-            "containers": [context.backend.idle_container("workload") | limits],
+            "containers": [*sidecars, context.backend.idle_container("workload") | limits],
+            "volumes": [{"name": "scratch", "emptyDir": {}}] * has_local_storage,
         }
-        context.act(actions.RunWorkload(self.name))
+        context.act(actions.RunWorkload(self.name, has_local_storage, has_sidecar_first))
         pod = context.create(POD, {"metadata": metadata, "spec": spec})
         never = f"a pod that asks for a GPU does not start on {self.name}"
         context.require(lambda state: None if is_ready(state.world.latest(pod) or pod) else never)

@@ -1,7 +1,7 @@
 """The target file: all that is particular to one operator. `docs/targets.md` describes it."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
@@ -97,6 +97,7 @@ class TargetFile(FileModel):
     release: str = Field("gpu-operator", pattern=_DNS_LABEL)
     values: dict[str, Any] = Field(default_factory=dict)
     optional_values: dict[str, Any] = Field(default_factory=dict)
+    ignored_values: dict[str, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
     install_first: list[str] = Field(default_factory=list)
     features: list[Feature] = Field(default_factory=list)
     driver_versions: list[str] = Field(min_length=2, max_length=2)

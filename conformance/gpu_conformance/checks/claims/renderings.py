@@ -101,6 +101,16 @@ def values_arrive(state: State, sweep: str) -> Iterator[Problem]:
                 yield Problem(f"{'.'.join(path)} of the {kind}: {change}")
 
 
+@checker("fields_are_rendered", in_full=True)
+def fields_are_rendered(state: State, sweep: str) -> Iterator[Problem]:
+    """The chart may change the form of a value that it was given, but not drop it."""
+    for _, case, objects in _cases(state, sweep):
+        specs = [obj.get("spec") for obj in objects if obj["kind"] == case["kind"]]
+        for path in case["fields"] if state.examine(specs, "a rendered policy") else ():
+            if all(dig(spec, *path) is None for spec in specs):
+                yield Problem(f"{'.'.join(path)} of the {case['kind']}: given, and dropped")
+
+
 @checker("kind_is_not_rendered")
 def kind_is_not_rendered(state: State, sweep: str, kind: str) -> Iterator[Problem]:
     for name, _, objects in _cases(state, sweep):

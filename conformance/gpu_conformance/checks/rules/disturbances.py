@@ -10,7 +10,7 @@ from gpu_conformance.checks.node_exclusions import why_down
 from gpu_conformance.fleet.fleet import Fleet
 from gpu_conformance.fleet.model import DRIVER
 from gpu_conformance.history import actions
-from gpu_conformance.kube.objects import Obj
+from gpu_conformance.kube.objects import Obj, node_of
 from gpu_conformance.node.machine import NFD
 
 _LABEL_VALUE = re.compile(r"(\w([-\w.]{0,61}\w)?)?", re.ASCII)
@@ -34,6 +34,8 @@ class Disturbances:
     # They have been without the label that shows their GPU.
     lapsed: set[str] = field(default_factory=set)
     with_workload: set[str] = field(default_factory=set)
+    # The scenario has allowed upgrades to evict its workloads, which have no owner.
+    may_evict: bool = False
     # The scenario itself may have taken their driver. None stands for all nodes.
     driver_taken: set[str | None] = field(default_factory=set)
 
@@ -77,6 +79,11 @@ class Disturbances:
     def may_stall_upgrades(self, fleet: Fleet) -> bool:
         """One node can use up the limit, so what holds it up may hold up all."""
         held_up = self.out_of_order(fleet) | self.cordoned | self.tainted.keys()
+        held_up |= {
+            node_of(pod)
+            for pod in fleet.workloads
+            if not self.may_evict or any("emptyDir" in v for v in pod["spec"].get("volumes", ()))
+        }
         waiting, nodes = self.waiting(fleet), fleet.nodes
         is_due = any(node.upgrade for node in nodes.values()) or any(
             outdated_nodes(fleet, each) for each in fleet.configs
@@ -90,6 +97,8 @@ class Disturbances:
         )
 
     def _see(self, action: actions.Action) -> None:
+        if (settings := getattr(action, "settings", {})).get("upgrades"):
+            self.may_evict = not settings.get("spare_ownerless")
         match action:
             case actions.ArmHold(node=node, fail=fail):
                 self.holds += 1

@@ -5,7 +5,7 @@ Each sweep notes its renderings, and returns the claim to make of them.
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from gpu_conformance.checks.claim import Claim
@@ -17,7 +17,7 @@ from gpu_conformance.fleet.settings import Settings
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, dig, merged
-from gpu_conformance.kube.schemas import FieldPath, leaves, nested
+from gpu_conformance.kube.schemas import FieldPath, leaves, nested, sample_of
 from gpu_conformance.scenario.chart import NAMESPACE
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.sweeps.dry_run import DryRun
@@ -110,6 +110,26 @@ class ChartSweeps:
             cases["pools"] = case(vendor.kind("driver"), expected, traced["containers"], pools)
         return renderings.values_arrive(self._note("every setting", cases))
 
+    def fields(self) -> Claim:
+        """One rendering for each block, and for each of its fields if the chart refuses them."""
+        target, tables, kind = self._context.target, self._vendor.tables, self._vendor.kind()
+        if not target.config_in(target.rendered):
+            raise Unavailable("needs a chart that renders a policy")
+        base, cases = self._parts.values, {}
+        waiting = list(self._unlisted_fields(target.spec_schema(kind), ()))
+        for fields in waiting:
+            spec = merged({}, *(nested(path, value) for path, value in fields.items()))
+            if (case := self._render(base, tables.as_values(spec)))["objects"]:
+                cases[", ".join(map(".".join, fields))] = case | {
+                    "kind": kind.name,
+                    "fields": list(map(list, fields)),
+                }
+            elif len(fields) > 1:
+                waiting += [{path: value} for path, value in fields.items()]
+        if not cases:
+            raise Unavailable("needs a field that the CRD has and the chart's values lack")
+        return renderings.fields_are_rendered(self._note("unlisted fields", cases))
+
     def without_driver(self) -> Claim:
         off = Settings(driver_pools=True, default_driver=True, disabled=[DRIVER])
         if (case := self._render(self._vendor.values(off)))["crash"]:
@@ -120,6 +140,22 @@ class ChartSweeps:
     @property
     def _parts(self) -> OptionalParts:
         return optional_parts_of(self._context.target, NAMESPACE, self._context.kubernetes)
+
+    def _unlisted_fields(self, schema: Obj, above: FieldPath) -> Iterator[dict[FieldPath, Any]]:
+        """By block. A field that the chart sets by itself, or under another name, is left out."""
+        target, own = self._context.target, {}
+        for key, field in schema.get("properties", {}).items():
+            path = (*above, key)
+            [(in_values, _)] = leaves(self._vendor.tables.as_values(nested(path, 0)))
+            if (listed := dig(self._defaults, *in_values)) is not None:
+                yield from self._unlisted_fields(field, path) if listed else ()
+            elif above and not (
+                dig(target.main_config and target.main_config.obj, "spec", *path) is not None
+                or "deprecated" in field.get("description", "").lower()
+                or ".".join(in_values) in target.file.ignored_values
+            ):
+                own[path] = sample_of(field)
+        yield from [own] if own else ()
 
     def _bases(self) -> dict[str, Obj]:
         return {"defaults": {}, "optional parts": self._parts.values}

@@ -36,7 +36,7 @@ class Nvidia(Vendor):
     models = f"{__name__}.models"
     promises = (
         "readiness", "opt-outs", "gpu-taint", "driver-pods", "one-policy", "any-system",
-        "label-suffixes", "optional-monitoring", "availability", "nvml",
+        "label-suffixes", "optional-monitoring", "availability", "nvml", "eviction-rules",
     )  # fmt: skip
     prerequisites = (model.DRIVER, "toolkit", "validator", model.DEVICE_PLUGIN)
     labels = probing = NvidiaLabels()

@@ -39,7 +39,7 @@ def driver_resource(action: CreateDriver, settings: Settings, schema: Obj, polic
         spec["usePrecompiled"] = True
     # Where the CRD has no such field, the ClusterPolicy's upgrade policy applies.
     if settings.upgrades and has_field(schema, "upgradePolicy"):
-        spec["upgradePolicy"] = _upgrade_policy(settings.upgrades, "podDeletion")
+        spec["upgradePolicy"] = _upgrade_policy(settings.upgrades, settings, "podDeletion")
     return {"metadata": {"name": action.name}, "spec": merged(spec, action.fields or {})}
 
 
@@ -51,7 +51,7 @@ def _shared(settings: Settings, deletion_key: str) -> Obj:
     if settings.driver_version:
         layers.append({"driver": {"version": settings.driver_version}})
     if settings.upgrades:
-        policy = _upgrade_policy(settings.upgrades, deletion_key)
+        policy = _upgrade_policy(settings.upgrades, settings, deletion_key)
         layers.append({"driver": {"upgradePolicy": policy}})
     if settings.tolerations is not None:
         layers.append({"daemonsets": {"tolerations": [keys.GPU_TOLERATION, *settings.tolerations]}})
@@ -83,11 +83,10 @@ def _fields(settings: Settings) -> Iterator[tuple[str, object]]:
         yield "daemonsets.updateStrategy", "OnDelete"
 
 
-def _upgrade_policy(policy: UpgradePolicy, deletion_key: str) -> Obj:
+def _upgrade_policy(policy: UpgradePolicy, settings: Settings, deletion_key: str) -> Obj:
     return {
         "autoUpgrade": True,
         "maxParallelUpgrades": policy.max_parallel,
         "maxUnavailable": policy.max_unavailable,
-        # The scenarios' workloads are bare pods.
-        deletion_key: {"force": True},
+        deletion_key: {"force": not settings.spare_ownerless},
     }
