@@ -205,9 +205,7 @@ def test_a_failed_must_takes_in_what_the_rules_find_and_a_should_does_not(own, i
     first, *others = judge_scenario(planned, story.history, catalogue())
 
     assert ("RULE-006 is broken too: " in first.message) == is_told_once
-    assert [(c.requirement, c.verdict) for c in others] == [("RULE-006", "fail")] * (
-        not is_told_once
-    )
+    assert [each.verdict for each in others] == ["skip" if is_told_once else "fail"]
 
 
 WITHOUT_EXPECTATIONS = """

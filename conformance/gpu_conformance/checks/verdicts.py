@@ -12,6 +12,7 @@ from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.checks.reactions import Reaction, hold_of, slowest_reaction
 from gpu_conformance.checks.rules import RULES, missing_evidence
 from gpu_conformance.errors import InputError
+from gpu_conformance.fleet.promises import lack_of
 from gpu_conformance.fleet.vendor import Vendor
 from gpu_conformance.history import notes
 from gpu_conformance.history.entries import History
@@ -130,6 +131,9 @@ def _judge_history(
         if id_ in exposed and (lack := missing_evidence(history, id_)):
             # What was recorded can still show a breach, but cannot rule one out.
             found = [*(each for each in found if each.verdict == "fail"), Judgement("skip", lack)]
+        if id_ in exposed and (promise := known[id_].promise) not in (None, *judge.vendor.promises):
+            lack = lack_of(str(promise))
+            found = [Judgement("skip", lack, no_subject=lack)]
         # A rule is judged on however much was played.
         if id_ in scenario.requirements:
             found = _given_its_ending(found, history, _skipped(history).get(id_)) + unheld
@@ -166,6 +170,7 @@ def _told_once(
         elif case.verdict == "fail" and taker:
             text = f"{case.requirement} is broken too: {case.message.splitlines()[0]}"
             own[taker] = replace(own[taker], message=f"{own[taker].message}\n{text}")
+            others.append(replace(case, verdict="skip", message=f"reported under {taker}"))
         elif not (case.verdict == "inconclusive" and is_cut_short):
             others.append(case)
     return [*own.values(), *others]
