@@ -109,11 +109,11 @@ class Story:
             self.add("audit", user="operator", verb=verb, code=code, **where)
         return self
 
-    def wait(self, seconds, canary_takes=0.0):
+    def wait(self, seconds, canary_takes=0.0, operators_share=1.0):
         for _ in range(round(seconds * 2)):
             began = self.now + 0.5
             self.now = began + canary_takes
-            self.add("beat", began=began, brisk=0.2)
+            self.add("beat", began=began, brisk=0.2, share=operators_share)
         return self
 
     def expectation(self, mode, claim, requirement="SCHED-001", hold=1.0, deadline=5.0):

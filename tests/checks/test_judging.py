@@ -42,6 +42,20 @@ def test_a_cluster_that_is_four_times_too_slow_gets_four_times_the_deadline(paus
     assert story.judge("eventually", claims.says_ready()).verdict == verdict
 
 
+@pytest.mark.parametrize("world", [READY, NOT_READY])
+def test_time_in_which_the_operator_cannot_run_counts_neither_for_nor_against(world):
+    story = Story(world).act().wait(30, operators_share=0.01)
+    assert story.judge("eventually", claims.says_ready()).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(19, "inconclusive"), (21, "fail")])
+def test_an_operator_that_can_run_a_quarter_of_the_time_gets_four_times_the_deadline(
+    seconds, verdict
+):
+    story = Story(NOT_READY).act().wait(seconds, operators_share=0.25)
+    assert story.judge("eventually", claims.says_ready()).verdict == verdict
+
+
 def test_silence_passes_only_after_the_hold():
     story = Story(READY).act().wait(0.5)
     assert story.judge("throughout", claims.says_ready()).verdict == "inconclusive"

@@ -1,6 +1,6 @@
-"""Time that counts: only that during which the canary showed the cluster keeping up.
+"""Time that counts: that in which the cluster kept up with the canary, and the operator could run.
 
-Holds and deadlines run on this clock, so a stalled or starved cluster can neither make an
+Holds and deadlines run on this clock, so a stalled or starved machine can neither make an
 operator miss a deadline nor make its silence look like good behaviour.
 """
 
@@ -17,6 +17,16 @@ LONGEST_PAUSE = 1.0
 BRISK_ROUND = 0.2
 # ...and for none of it, if it took longer than this.
 SLOWEST_ROUND = 2.0
+# An operator that can run for less of the time than this may miss the renewal of its lease.
+_LEAST_SHARE = 0.1
+
+
+def shows_starvation(beat: Entry) -> bool:
+    return not _is_in_time(beat) or beat.data.get("share", 1.0) < _LEAST_SHARE
+
+
+def _is_in_time(beat: Entry) -> bool:
+    return bool(beat.t - beat.data["began"] <= SLOWEST_ROUND * beat.data.get("slowness", 1))
 
 
 class HealthyClock:
@@ -35,8 +45,8 @@ class HealthyClock:
     def add(self, beat: Entry) -> None:
         began = beat.data["began"]
         took, brisk = beat.t - began, beat.data.get("brisk", math.inf)
-        if took <= SLOWEST_ROUND * beat.data.get("slowness", 1):
-            self.pace = brisk / took if took > brisk else 1.0
+        if _is_in_time(beat):
+            self.pace = min(brisk / took if took > brisk else 1.0, beat.data.get("share", 1.0))
             first = max(self.last_beat, began - LONGEST_PAUSE)
             if began > first:
                 self._starts.append(first)

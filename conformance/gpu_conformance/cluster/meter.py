@@ -2,18 +2,17 @@
 
 import os
 import re
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from gpu_conformance.cluster.run_queue import RunQueue
 from gpu_conformance.tools.children import Child
 
 NOTE = "usage"
 SIMULATOR = "simulator"
-_SAMPLE_SECONDS = 2.0
 _PEAK = re.compile(r"VmHWM:\s*(\d+) kB")
 # The sandbox's own helper programs, which do not count as the operator.
 _OURS = ("bwrap", "sandbox_keeper.py", "sandbox_relay.py")
@@ -30,26 +29,26 @@ class Meter:
         self._earlier = set(self._seen)
         self._own = _own_cpu()
         self._peak_mib = 0.0
-        self._sampled = time.monotonic()
+        self._run_queue = RunQueue()
 
-    def sample_if_due(self) -> None:
-        if time.monotonic() - self._sampled >= _SAMPLE_SECONDS:
-            self._sample()
-
-    def read(self) -> dict[str, float]:
-        self._sample()
-        used = self._used | {"harness": self._used["harness"] + _own_cpu() - self._own}
-        figures = used | {"operator_peak_mib": self._peak_mib}
-        return {name: round(figure, 2) for name, figure in figures.items()}
-
-    def _sample(self) -> None:
-        self._sampled = time.monotonic()
+    def sample(self) -> float:
+        """Returns the part of the time since the last sample in which the operator could run."""
+        operator = []
         for part, process, cpu in self._readings():
             self._used[part] += cpu - self._seen.get(process, 0)
             self._seen[process] = cpu
-            if part == "operator" and process not in self._earlier:
-                with suppress(psutil.Error, OSError):
-                    self._peak_mib = max(self._peak_mib, peak_mib(process))
+            if part == "operator":
+                operator.append(process)
+        for process in set(operator) - self._earlier:
+            with suppress(psutil.Error, OSError):
+                self._peak_mib = max(self._peak_mib, peak_mib(process))
+        return self._run_queue.share(each.pid for each in operator)
+
+    def read(self) -> dict[str, float]:
+        self.sample()
+        used = self._used | {"harness": self._used["harness"] + _own_cpu() - self._own}
+        figures = used | {"operator_peak_mib": self._peak_mib}
+        return {name: round(figure, 2) for name, figure in figures.items()}
 
     def _readings(self) -> Iterator[tuple[str, psutil.Process, float]]:
         for child in self._children():

@@ -64,7 +64,8 @@ class ScenarioContext:
         # Those that the release was last installed or upgraded with.
         self.settings = Settings()
         self.kubernetes: str = self.run(self.api.request("GET", "/version"))["gitVersion"]
-        self.after_beat: Callable[[], None] = lambda: None
+        # The part of the time since the last call in which the operator's processes could run.
+        self.operators_share: Callable[[], float] = lambda: 1.0
         # It has changed the CRDs, which no reset undoes, so the next scenario needs a new cluster.
         self.needs_new_cluster = False
         # Those that its cluster began with: the target's, or the older release's.
@@ -399,16 +400,16 @@ class ScenarioContext:
         # Time may count only once the recorder has caught up with the canary's own pod.
         self.recorder.await_pod(self.backend.canary.version)
         self.recorder.catch_up_on_requests()
-        slowness = self.backend.slowness
+        slowness, share = self.backend.slowness, round(self.operators_share(), 3)
         beat = self.recorder.add(
-            "beat", began=began, slowness=slowness, brisk=BRISK_ROUND * slowness
+            "beat", began=began, slowness=slowness, brisk=BRISK_ROUND * slowness, share=share
         )
         self._clock.add(beat)
-        self.after_beat()
         return beat
 
     def _check_starvation(self, began: float, seconds: float) -> None:
         waited = self.recorder.now() - began
         if waited > _WORST_STARVATION * seconds + self.timeouts.cluster:
             healthy = self._clock.between(began)
-            raise HarnessError(f"the cluster kept up for only {healthy:.0f} s of {waited:.0f} s")
+            text = f"the cluster kept up, and the operator could run, for only {healthy:.0f} s"
+            raise HarnessError(f"{text} of {waited:.0f} s")

@@ -108,7 +108,7 @@ class WorkerCluster:
         if backend.has_operator:
             self._last.monitor.enter("present")
         if self._meter:
-            self._last.after_beat = self._meter.sample_if_due
+            self._last.operators_share = self._meter.sample
         return self._last
 
     def _start(self, crds: list[Obj]) -> None:

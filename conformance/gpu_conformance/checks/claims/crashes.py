@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpu_conformance.checks import spans
 from gpu_conformance.checks.claim import NotArisen, Problem, Span, State, checker
-from gpu_conformance.checks.clock import SLOWEST_ROUND
+from gpu_conformance.checks.clock import shows_starvation
 from gpu_conformance.history import notes
 from gpu_conformance.kube.kinds import NODE, POD
 from gpu_conformance.kube.objects import (
@@ -29,7 +29,7 @@ def never_crashes(span: Span) -> Iterator[Problem]:
     excused, starved_at, has_crashed = Counter[str](), -float("inf"), False
     for entry, phase in spans.with_phases(span):
         if entry.type == "beat":
-            if entry.t - entry.data["began"] > SLOWEST_ROUND * entry.data.get("slowness", 1):
+            if shows_starvation(entry):
                 starved_at = entry.t
         elif entry.is_note(notes.CRASH_REPORTS) and phase == "present":
             has_crashed = True
