@@ -101,3 +101,12 @@ def test_each_node_opts_out_of_another_operand(cluster, operator, expect):
     operator.install()
 
     expect.eventually("NODE-010", claims.counts_are_right(), within="startup")
+
+
+@requirements("NODE-011")
+@topology("preinstalled")
+def test_a_host_whose_etc_is_read_only(operator, expect):
+    operator.install(read_only_hosts=True, disabled=["driver"])
+    expect.given(claims.operands_are_running(), within="startup")
+
+    expect.now("NODE-011", provisional.etc_is_not_written())

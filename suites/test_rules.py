@@ -6,7 +6,7 @@ from gpu_conformance.suite import UpgradePolicy, claims, needs, requirements, to
 
 pytestmark = needs("simulated-nodes")
 
-AT_REST = [f"RULE-{number:03}" for number in range(6, 13)]
+AT_REST = [f"RULE-{number:03}" for number in range(6, 14)]
 
 
 @pytest.mark.parametrize(

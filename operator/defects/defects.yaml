@@ -327,6 +327,10 @@ defects:
     summary: A node's switch for the device plugin is always set to true.
     override: defects.nodes:plugin_opt_out_overwritten
     breaks: [NODE-010]
+  toolkit-writes-to-etc:
+    summary: The toolkit has the kubelet make a folder in the host's /etc, and never uses it.
+    override: defects.nodes:toolkit_writes_to_etc
+    breaks: [NODE-011]
 
   unknown-field:
     summary: The chart's policy has a field that the CRD lacks.
@@ -606,6 +610,23 @@ defects:
         by: "    verbs: [list, patch]\n  - {apiGroups: [apiextensions.k8s.io], resources: [\"*\"], verbs: [delete]}\n"
     breaks: [OWN-005]
 
+  mixed-needs-discovery:
+    summary: With the strategy `mixed`, the device plugin is deployed only beside feature discovery.
+    override: defects.features:mixed_needs_discovery
+    only_in: [features]
+    breaks: [FEAT-001]
+    blocks: [FEAT-*]
+  updates-keep-old-labels:
+    summary: A DaemonSet keeps each label that it ever had.
+    override: defects.features:updates_keep_old_labels
+    only_in: [features]
+    breaks: [FEAT-002]
+  vm-operands-stay:
+    summary: The VFIO manager's DaemonSet stays when virtual machines are turned off.
+    override: defects.features:vm_operands_stay
+    only_in: [features]
+    breaks: [FEAT-003]
+
   evicts-nothing:
     summary: A driver is replaced under its workloads.
     override: defects.rules:evicts_nothing
@@ -641,6 +662,11 @@ defects:
     override: defects.rules:unready_after_upgrades
     only_in: [rules]
     breaks: [RULE-012]
+  hook-loses-its-arguments:
+    summary: A hook gives the shell a program and its arguments, in place of one script.
+    override: defects.rules:hook_loses_its_arguments
+    only_in: [rules]
+    breaks: [RULE-013]
 
   does-nothing:
     summary: The operator watches, and never acts.

@@ -80,3 +80,13 @@ def plugin_opt_out_overwritten() -> None:
     @around(node_labels, "_missing")
     def _(original: Any, labels: dict[str, str], policy: Obj) -> Any:
         return original(labels, policy) | {operands.DEVICE_PLUGIN.deploy_label: "true"}
+
+
+def toolkit_writes_to_etc() -> None:
+    @around(manifests, "pod_spec")
+    def _(original: Any, operand: operands.Operand, *rest: Any) -> Any:
+        pod = original(operand, *rest)
+        if operand is operands.TOOLKIT:
+            folder = {"path": "/etc/containerd", "type": "DirectoryOrCreate"}
+            pod["volumes"] = [{"name": "runtime", "hostPath": folder}]
+        return pod

@@ -74,3 +74,12 @@ def unready_after_upgrades() -> None:
     def _(original: Any, view: View, wanted: list[Obj], nodes: list[Obj]) -> Any:
         marked = (each for each in nodes if names.UPGRADE_STATE in labels_of(each))
         return iter([*original(view, wanted, nodes), *("an upgrade" for _ in marked)])
+
+
+def hook_loses_its_arguments() -> None:
+    @around(manifests, "pod_spec")
+    def _(original: Any, *arguments: Any) -> Any:
+        pod = original(*arguments)
+        hook = {"exec": {"command": ["/bin/sh", "-c", "rm", "-f", "/run/ready"]}}
+        pod["containers"][0]["lifecycle"] = {"preStop": hook}
+        return pod

@@ -113,6 +113,11 @@ def upgraded(flaps=False, **spec):
     return replace_drivers(story, "c").see(asking("new", "ready"))
 
 
+def switched_back(objects):
+    fresh = {"Service a": {"port": 1}}
+    return Story().note(notes.FRESH_INSTALL, fresh).note(notes.AFTER_CHANGES, objects)
+
+
 def summarised(kind, namespace="chosen", accounts=()):
     one = {"kind": kind, "name": "x", "namespace": namespace, "namespaced": True, "hook": ""}
     note = {"namespace": "chosen", "accounts_in_cluster": [["chosen", "there"]]}
@@ -460,6 +465,23 @@ CASES = [
     (
         provisional.kind_is_not_rendered("sweep", "NVIDIADriver"),
         lambda ok: rendered(policy(), *[resource()] * (not ok)),
+    ),
+    (
+        provisional.has_all_that_a_fresh_install_has(),
+        lambda ok: switched_back({"Service a": {"port": 1 if ok else 2}, "Service b": {}}),
+    ),
+    (
+        provisional.has_no_more_than_a_fresh_install(),
+        lambda ok: switched_back({} if ok else {"Service b": {}}),
+    ),
+    (
+        provisional.etc_is_not_written(),
+        lambda ok: settled(
+            driver_set(
+                containers=[{"volumeMounts": [{"name": "release", "readOnly": ok}]}],
+                volumes=[{"name": "release", "hostPath": {"path": "/etc/os-release"}}],
+            )
+        ),
     ),
 ]
 

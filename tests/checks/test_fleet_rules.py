@@ -32,7 +32,9 @@ def asking(version="old", state="ready", **more):
 
 
 def drivers(*counts):
-    made = driver_set(counts=counts or (2, 2, 0), containers=[{"image": "driver:old"}])
+    made = driver_set(
+        counts=counts or (2, 2, 0), containers=[{"name": "main", "image": "driver:old"}]
+    )
     return merged(made, {"status": {"updatedNumberScheduled": (counts or (2,))[0]}})
 
 
@@ -99,6 +101,9 @@ CASES = {
     "RULE-010": lambda ok: with_plugin(int(ok)),
     "RULE-011": cordoned_by_hand,
     "RULE-012": lambda ok: installed().see(asking(state="ready" if ok else "notReady")),
+    "RULE-013": lambda ok: installed().see(
+        driver_set(containers=[{"name": "main", "command": ["sleep", "1"] if ok else ["sleep 1"]}])
+    ),
 }
 
 
@@ -142,6 +147,14 @@ def test_a_disturbance_excuses_only_while_it_lasts(begin, end):
     assert judged("RULE-006", story).verdict != "fail"
 
     assert judged("RULE-006", story.do(end)).verdict == "fail"
+
+
+def test_the_installs_own_spec_is_no_disturbance_and_any_other_is():
+    def verdict(restores):
+        write = actions.WriteSpec("main", "a spec", {}, False, restores)
+        return judged("RULE-006", CASES["RULE-006"](False).do(write)).verdict
+
+    assert (verdict(True), verdict(False)) == ("fail", "inconclusive")
 
 
 def test_a_disturbance_of_one_node_excuses_no_other():

@@ -48,6 +48,8 @@ class Settings:
     reboots: bool = False
     # Where the operator's own pod runs.
     operator_on: Mapping[str, str] | None = None
+    # The nodes' `/etc` cannot be written to.
+    read_only_hosts: bool = False
     # Uninstalling takes the CRDs away.
     remove_crds: bool = False
 

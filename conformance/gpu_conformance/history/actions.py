@@ -155,6 +155,8 @@ class WriteSpec(Action, verb="operator.write_spec", text="give the {role} config
     name: str
     spec: Obj
     merge: bool
+    # It is the spec that the install made.
+    restores: bool = False
 
 
 class CreateDriver(Action, verb="operator.create_driver", text="create {name} for [{selector}]"):

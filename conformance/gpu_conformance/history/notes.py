@@ -23,6 +23,9 @@ GAVE_UP = "gave up on the holds"
 OPERATOR_NAME = "the operator's name"
 # The first moment at which all was ready. Its value is the number of nodes served.
 FIRST_READY = "first ready"
+# The objects after the install, and when its specs were in force again.
+FRESH_INSTALL = "the fresh install"
+AFTER_CHANGES = "after the changes"
 # By requirement, why the scenario found nothing to apply it to.
 SKIPPED = "skipped"
 

@@ -1,4 +1,4 @@
-"""Listing the objects of every kind that have appeared, to see which of them fail to go."""
+"""Listing the objects of every kind that have appeared since the scenario began."""
 
 import time
 from functools import lru_cache
@@ -6,8 +6,8 @@ from functools import lru_cache
 from gpu_conformance.checks.claim import Claim
 from gpu_conformance.checks.claims.cleanup import no_object_is_left
 from gpu_conformance.fleet.model import MADE_BY_SCENARIO
-from gpu_conformance.kube.kinds import CRD
-from gpu_conformance.kube.objects import key_of, labels_of, name_of, namespace_of
+from gpu_conformance.kube.kinds import CRD, Kind
+from gpu_conformance.kube.objects import Obj, key_of, labels_of, name_of, namespace_of
 from gpu_conformance.node.machine import HARNESS_NAMESPACE
 from gpu_conformance.scenario.context import ScenarioContext
 
@@ -42,6 +42,14 @@ class Inventory:
         )
         return self._note("objects", [f"all but {', '.join(self._left_out)}"], present())
 
+    def objects(self) -> dict[str, Obj]:
+        """In full, all that have appeared and that keep their names."""
+        context, found = self._context, self._additions((*_NEVER_COUNTED, *_RENAMED))
+        titles = {_title(k, obj) for k, obj in found if "generateName" not in obj["metadata"]}
+        kinds = {kind for kind, _ in found}
+        listed = {_title(k, obj): obj for k in kinds for obj in context.run(context.api.list(k))}
+        return {title: listed[title] for title in titles & listed.keys()}
+
     def own_crds(self) -> Claim:
         """Notes the CRDs of the operator's own group, and returns the claim that none is there."""
         context, group = self._context, self._context.vendor.kind().group
@@ -55,10 +63,18 @@ class Inventory:
         return no_object_is_left(f"listed {name}")
 
     def _list(self) -> set[str]:
-        return {
-            f"{kind.name} {'/'.join(filter(None, key_of(obj)))}"
+        return {_title(kind, obj) for kind, obj in self._additions(self._left_out)}
+
+    def _additions(self, left_out: tuple[str, ...]) -> list[tuple[Kind, Obj]]:
+        """Each has only its metadata."""
+        return [
+            (kind, obj)
             for kind, obj in self._context.run(self._context.backend.baseline.additions())
-            if kind.name not in self._left_out
+            if kind.name not in left_out
             and namespace_of(obj) != HARNESS_NAMESPACE
             and MADE_BY_SCENARIO not in labels_of(obj)
-        }
+        ]
+
+
+def _title(kind: Kind, obj: Obj) -> str:
+    return f"{kind.name} {'/'.join(filter(None, key_of(obj)))}"

@@ -65,10 +65,12 @@ class Operator(OperatorProcess):
         self._context.configure(actions.CreateDriver(name, dict(selector), fields))
         return Driver(self._context, name)
 
-    def write_spec(self, role: Role, name: str, spec: Obj, merge: bool = False) -> None:
+    def write_spec(
+        self, role: Role, name: str, spec: Obj, merge: bool = False, restores: bool = False
+    ) -> None:
         """Replaces or patches the spec of the one config with that role. `name` describes it."""
         context = self._context
-        context.act(actions.WriteSpec(role, name, spec, merge))
+        context.act(actions.WriteSpec(role, name, spec, merge, restores))
         patch: Any = (
             {"spec": spec} if merge else [{"op": "replace", "path": "/spec", "value": spec}]
         )

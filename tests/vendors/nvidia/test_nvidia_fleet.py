@@ -9,7 +9,7 @@ from gpu_conformance.history.world import World
 from gpu_conformance.kube.objects import merged, seconds_of
 from gpu_conformance.suite import claims, provisional
 from gpu_conformance.vendors.nvidia import keys
-from support_histories import Story, driver_pod, driver_set, obj, policy, up
+from support_histories import Story, driver_pod, driver_set, machine, obj, policy, up
 
 NOW = seconds_of("2030-01-01T12:00:00Z")
 POOLS = policy(driver={"useNvidiaDriverCRD": True})
@@ -83,6 +83,21 @@ def test_a_vgpu_guest_gets_no_mig_manager():
     nodes = up("host", capable), up("guest", capable | {"vgpu.host-driver-version": "580"})
 
     assert fleet(policy(migManager={}), *nodes).wanted[-1].nodes == {"host"}
+
+
+@pytest.mark.parametrize(
+    ("discovery", "labels", "is_due"),
+    [
+        (True, {}, True),
+        (False, {}, False),
+        (False, {"mig.capable": "true"}, True),
+        (False, {"gpu.deploy.mig-manager": "true"}, True),
+    ],
+)
+def test_the_mig_manager_is_due_only_where_something_shows_mig(discovery, labels, is_due):
+    asked = policy(migManager={}, gfd={"enabled": discovery})
+
+    assert bool(fleet(asked, machine("a"), up("a", labels)).wanted[-1].nodes) == is_due
 
 
 @pytest.mark.parametrize("label", [{}, {"gpu.workload.config": "no such workload"}])

@@ -4,7 +4,9 @@
 from gpu_conformance.checks.claims import (  # noqa: F401
     crashes,
     found_upgrades,
+    fresh_install,
     hardware,
+    pod_specs,
     renderings,
     requests,
     settings,

@@ -42,6 +42,7 @@ RULES = {
     "RULE-010": Rule(rest.gpus_are_advertised()),
     "RULE-011": Rule(rest.marks_are_kept()),
     "RULE-012": Rule(rest.status_has_followed()),
+    "RULE-013": Rule(rest.pods_can_run()),
 }
 
 

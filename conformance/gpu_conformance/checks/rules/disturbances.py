@@ -125,7 +125,7 @@ class Disturbances:
             case actions.AddNode(changes=changes) if changes.keys() & {"os_id", "os_version"}:
                 # An API may offer one image for all systems. DISR-003 is about that.
                 self.driver_taken.add(None)
-            case actions.WriteSpec():
+            case actions.WriteSpec(restores=False):
                 self.everywhere.add(_RAW_SPEC)
             case actions.Install(values=given) | actions.CreateDriver(fields=given) if given:
                 self.everywhere.add(_RAW_SPEC)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, State, checker
-from gpu_conformance.checks.claims import cleanup, placement, status
+from gpu_conformance.checks.claims import cleanup, placement, pod_specs, status
 from gpu_conformance.checks.claims.disruption import lost_marks
 from gpu_conformance.checks.claims.drivers import outdated_nodes
 from gpu_conformance.checks.rules.disturbances import Disturbances, check_all_is_on_record
@@ -132,6 +132,13 @@ def status_has_followed(state: State) -> Iterator[Problem]:
     for config in state.examine(due, "a resource whose operands all run and are current"):
         if not status.says_all_is_well(config):
             yield Problem(f"{config} does not say ready, although every operand runs", [config.obj])
+
+
+@checker("pods_can_run")
+def pods_can_run(state: State) -> Iterator[Problem]:
+    _at_rest(state)
+    for each in state.examine(state.managed, "an operand's DaemonSet"):
+        yield from pod_specs.malformed(each)
 
 
 def _at_rest(state: State) -> Disturbances:

@@ -14,6 +14,7 @@ from gpu_conformance.scenario.node import Node
 from gpu_conformance.scenario.release import Release
 from gpu_conformance.scenario.sweeps.blocks import BlockSweep
 from gpu_conformance.scenario.sweeps.chart import ChartSweeps
+from gpu_conformance.scenario.sweeps.fresh_install import FreshInstall
 from gpu_conformance.scenario.sweeps.settings import SettingsSweep
 
 _REVIEW = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", False)
@@ -44,6 +45,9 @@ class Sweeps:
 
     def settings(self, area: Area) -> SettingsSweep:
         return SettingsSweep(self._release, area)
+
+    def fresh_install(self) -> FreshInstall:
+        return FreshInstall(self._release)
 
     def absent_blocks(self, area: Area) -> None:
         BlockSweep(self._context, self.settings(area)).play()

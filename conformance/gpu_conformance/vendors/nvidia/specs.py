@@ -79,6 +79,8 @@ def _fields(settings: Settings) -> Iterator[tuple[str, object]]:
         yield f"{keys.OPERANDS[component].block}.env", variables
     if settings.no_tolerations:
         yield "daemonsets.tolerations", []
+    if settings.read_only_hosts:
+        yield "cdi", {"enabled": True, "nriPluginEnabled": True}
     if settings.manual_rollout:
         yield "daemonsets.updateStrategy", "OnDelete"
 

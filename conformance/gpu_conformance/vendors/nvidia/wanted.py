@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from gpu_conformance.fleet.model import DRIVER, PARTITION_MANAGER, Wanted
+from gpu_conformance.fleet.model import DRIVER, FEATURE_DISCOVERY, PARTITION_MANAGER, Wanted
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.kinds import NODE
 from gpu_conformance.kube.objects import (
@@ -147,6 +147,7 @@ class _NodeFacts:
         self._has_gpu = has_gpu(node)
         sandbox = dig(policy, "spec", "sandboxWorkloads", default={})
         self._runs_vms = workload_of(self._labels, sandbox) != "container"
+        self._has_discovery = FEATURE_DISCOVERY in enabled_components(policy)
 
     def why_not(self, component: str, tolerations: Sequence[Obj]) -> str | None:
         if not self._has_gpu:
@@ -158,8 +159,18 @@ class _NodeFacts:
                 return f"it has opted out with {switch}={self._labels[switch]}"
         if component == PARTITION_MANAGER and not _has_mig(self._world, self._node):
             return "its GPU has no MIG"
-        taint = untolerated_taint(tolerations, self._node)
-        return f"it has {taint}" if taint else None
+        if taint := untolerated_taint(tolerations, self._node):
+            return f"it has {taint}"
+        if component == PARTITION_MANAGER and not self._shows_mig(tolerations):
+            return "no feature discovery runs there, so nothing shows that its GPU has MIG"
+        return None
+
+    def _shows_mig(self, tolerations: Sequence[Obj]) -> bool:
+        """An operator learns of MIG from feature discovery, and may remember what it has learnt."""
+        if self._has_discovery and not self.why_not(FEATURE_DISCOVERY, tolerations):
+            return True
+        switch = keys.DEPLOY + keys.OPERANDS[PARTITION_MANAGER].deploy
+        return any(labels_of(self._node).get(key) == "true" for key in (keys.MIG_CAPABLE, switch))
 
 
 def _has_mig(world: World, node: Obj) -> bool:
