@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: conformance setup lint test catalogue test-all bench steady
+.PHONY: conformance setup lint test catalogue test-all bench steady mutation
 
 conformance: setup
 	$(BIN)/gpu-conformance run -m quick $(ARGS)
@@ -33,6 +33,9 @@ bench: setup
 
 steady: setup
 	$(BIN)/python -m benchmarks.steady $(ARGS)
+
+mutation: setup
+	$(BIN)/python -m benchmarks.mutation $(ARGS)
 
 .venv/installed: requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv
