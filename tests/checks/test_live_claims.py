@@ -212,7 +212,9 @@ def test_cordons_end_as_they_began():
 @pytest.mark.parametrize(("meanwhile", "right"), [({"gpu.product": H100}, "pass"), ({}, "fail")])
 def test_the_product_label_outlasts_a_watched_repartition(meanwhile, right):
     asked = {"mig.config": "all-1g.10gb"}
-    story = Story(up("a", {"gpu.product": H100, "mig.config.state": "success"})).see(
+    story = Story(
+        policy(gfd={}), up("a", {"gpu.product": H100, "mig.config.state": "success"})
+    ).see(
         up("a", asked | {"gpu.product": H100, "mig.config.state": "success"}),
         up("a", asked | meanwhile | {"mig.config.state": "pending"}),
         up("a", asked | SLICED | {"mig.config.state": "success"}),

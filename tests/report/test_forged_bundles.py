@@ -109,8 +109,9 @@ def cut(tmp_path, monkeypatch):
         known["scenarios"] = {n: s for n, s in known["scenarios"].items() if n in SCENARIOS}
         if path.stem == harness_version():
             # The evidence is that of 0.2.0, and some tests pass it off as today's.
-            earlier = json.loads(path.with_stem("0.2.0").read_text())["scenarios"]
-            known["scenarios"] = {name: earlier[name] for name in SCENARIOS}
+            earlier = json.loads(path.with_stem("0.2.0").read_text())
+            known["scenarios"] = {name: earlier["scenarios"][name] for name in SCENARIOS}
+            known["invariants"] = earlier["invariants"]
         (tmp_path / "releases" / path.name).write_text(json.dumps(known))
     monkeypatch.setattr(release, "FOLDER", tmp_path / "releases")
     return Cut(tmp_path)

@@ -73,7 +73,7 @@ def test_a_verdict_on_a_model_is_marked_and_leaves_the_exit_status_alone(acme):
     )
 
     modelled = {id_ for id_, result in ran.results.items() if result["modelled"]}
-    assert modelled == {id_ for id_ in ran.results if id_.startswith("MIG-")}
+    assert modelled == {"RULE-003", "RULE-010", *(i for i in ran.results if i.startswith("MIG-"))}
     # Upstream's feature discovery withdraws its labels whenever it is paused.
     assert ran.having("fail") == {"MIG-001", "MIG-003", "MIG-004"}
     assert {"MIG-005", "MIG-007", "MIG-009"} <= ran.having("pass")
