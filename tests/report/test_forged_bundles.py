@@ -111,7 +111,7 @@ def cut(tmp_path, monkeypatch):
             # The evidence is that of 0.2.0, and some tests pass it off as today's.
             earlier = json.loads(path.with_stem("0.2.0").read_text())
             known["scenarios"] = {name: earlier["scenarios"][name] for name in SCENARIOS}
-            known["invariants"] = earlier["invariants"]
+            known["invariants"] = Release.named("0.2.0").model_dump()["invariants"]
         (tmp_path / "releases" / path.name).write_text(json.dumps(known))
     monkeypatch.setattr(release, "FOLDER", tmp_path / "releases")
     return Cut(tmp_path)
