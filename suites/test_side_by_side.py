@@ -38,7 +38,10 @@ def test_one_is_upgraded_beside_another(east, cluster, faults, operator, expect)
     east.upgrade_to(operator.new_version)
 
     rollout.await_first()
-    faults.rest()
+    # Each label gives the other resource a pass. An operator may take nodes in a random order.
+    for number in range(5):
+        cluster.gpu_nodes()[-1].label({"round": str(number)})
+        faults.rest()
 
 
 @requirements("SIDE-003")

@@ -23,7 +23,6 @@ from gpu_conformance.tools.commands import CommandFailed
 
 # The cluster has the CRDs already, and the API server validates what helm would.
 _QUICKLY = ("--skip-crds", "--disable-openapi-validation")
-_HOOK_TIMEOUT = "--timeout=90s"
 
 
 class Release:
@@ -78,9 +77,7 @@ class Release:
             if by_hand:
                 self._apply_crds(by_hand)
             context.act(actions.Upgrade(settings))
-            helm.upgrade(
-                context.backend.kubeconfig, self._namespace, values, *_QUICKLY, _HOOK_TIMEOUT
-            )
+            helm.upgrade(context.backend.kubeconfig, self._namespace, values, *_QUICKLY)
         except CommandFailed as failure:
             error = self._refusal(failure)
         if self._is_older and not by_hand:
@@ -102,7 +99,7 @@ class Release:
         context.needs_new_cluster, was_needed = True, context.needs_new_cluster
         error = ""
         try:
-            self._target.helm.uninstall(context.backend.kubeconfig, self._namespace, _HOOK_TIMEOUT)
+            self._target.helm.uninstall(context.backend.kubeconfig, self._namespace)
         except CommandFailed as failure:
             error = self._refusal(failure)
         is_whole = crd_upgrade.revisions(context).keys() >= set(map(name_of, self._target.crds()))

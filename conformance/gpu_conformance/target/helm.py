@@ -18,6 +18,9 @@ from gpu_conformance.target.values import Values
 from gpu_conformance.tools import DEFAULT_KUBERNETES_VERSION, program
 from gpu_conformance.tools.commands import CommandFailed, local_env, run
 
+# Helm gives each hook five minutes, as it would for a user, and must be left to say so.
+_LONGEST_SECONDS = 900
+
 
 @dataclass(frozen=True)
 class Helm:
@@ -54,7 +57,7 @@ class Helm:
 
     def uninstall(self, kubeconfig: Path, namespace: str, *flags: str) -> None:
         argv = [program("helm"), "uninstall", self.release, "--namespace", namespace, *flags]
-        run(list(map(str, argv)), env=self.env(kubeconfig))
+        run(list(map(str, argv)), env=self.env(kubeconfig), timeout=_LONGEST_SECONDS)
 
     def defaults(self) -> Obj:
         """The chart's own `values.yaml`."""
@@ -100,7 +103,8 @@ class Helm:
             # Helm reads this option as a line of CSV, and a path may have a comma.
             argv += ['--values="{}"'.format(str(copy).replace('"', '""')) for copy in copies]
             try:
-                return run([*map(str, argv), *values.set_flags()], env=self.env(kubeconfig))
+                command = [*map(str, argv), *values.set_flags()]
+                return run(command, env=self.env(kubeconfig), timeout=_LONGEST_SECONDS)
             except CommandFailed as failure:
                 message, output = str(failure), failure.output
                 for copy, file in zip(copies, values.files, strict=True):
