@@ -9,6 +9,7 @@ defects:
     summary: The MIG manager also runs on GPUs without MIG.
     override: defects.scheduling:mig_manager_everywhere
     breaks: [SCHED-001, RULE-006]
+    blocks: [RULE-012]
   blind-to-new-nodes:
     summary: Only the nodes that were there at the start are labelled.
     override: defects.scheduling:blind_to_new_nodes
@@ -323,9 +324,9 @@ defects:
     summary: A node is passed over until its kernel's label equals what its kubelet reports.
     override: defects.nodes:waits_for_the_kernel_label
     breaks: [NODE-009]
-  plugin-opt-out-overwritten:
-    summary: A node's switch for the device plugin is always set to true.
-    override: defects.nodes:plugin_opt_out_overwritten
+  validator-needs-the-plugin:
+    summary: A node that has opted out of the device plugin gets no validator.
+    override: defects.nodes:validator_needs_the_plugin
     breaks: [NODE-010]
   toolkit-writes-to-etc:
     summary: The toolkit has the kubelet make a folder in the host's /etc, and never uses it.

@@ -76,10 +76,12 @@ def waits_for_the_kernel_label() -> None:
         return original(node, policy) if labels_of(node).get(names.KERNEL, "") == running else {}
 
 
-def plugin_opt_out_overwritten() -> None:
+def validator_needs_the_plugin() -> None:
     @around(node_labels, "_missing")
     def _(original: Any, labels: dict[str, str], policy: Obj) -> Any:
-        return original(labels, policy) | {operands.DEVICE_PLUGIN.deploy_label: "true"}
+        has_plugin = labels.get(operands.DEVICE_PLUGIN.deploy_label) != "false"
+        withheld = {} if has_plugin else {operands.VALIDATOR.deploy_label: None}
+        return original(labels, policy) | withheld
 
 
 def toolkit_writes_to_etc() -> None:

@@ -179,6 +179,13 @@ def test_a_daemon_set_with_the_wrong_owner_is_named_with_it():
     )
 
 
+def test_ready_is_not_demanded_while_the_drivers_are_of_another_build():
+    refused = policy("notReady", driver={"version": "old", "usePrecompiled": True})
+    on_a_kernel = merged(up("a"), {"metadata": {"labels": {keys.KERNEL: "6.8.0"}}})
+
+    assert judged("RULE-012", installed().see(refused, on_a_kernel)).no_subject
+
+
 def test_a_status_may_lag_but_not_for_long():
     story = installed().see(driver_pod("a", ready=False))
 

@@ -152,3 +152,31 @@ def test_an_older_release_need_not_have_driver_resources(tmp_path):
 
     assert (ran.status, ran.verdicts["SAFE-006"]) == (0, "pass"), ran.output
     assert "judged without" in ran.results["SAFE-006"]["message"]
+
+
+LINGERING = """
+from gpu_conformance.suite import claims, needs, requirements, topology
+
+@requirements("SAFE-006")
+@needs("operator-upgrade")
+@topology("one-h100")
+def test_upgrade(helm_release, faults, operator, expect):
+    helm_release.install_older()
+    operator.await_ready()
+    expect.from_now_on("SAFE-006", claims.drivers_kept())
+    helm_release.upgrade()
+    # The API server ends a changed CRD's watches after 5 s.
+    faults.rest(reactions=16)
+"""
+
+
+@pytest.mark.slow
+def test_a_changed_crd_leaves_no_gap_in_the_history(tmp_path):
+    crd = yaml.safe_load((CHART / "crds/cluster-policy.yaml").read_text())
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["description"] = "Newer."
+    file = release(tmp_path, {"crds/cluster-policy.yaml": json.dumps(crd)}, apply_crds=["*"])
+    (tmp_path / "test_lingering.py").write_text(LINGERING)
+
+    ran = run(tmp_path, f"--target={file}", "test_lingering.py")
+
+    assert (ran.status, ran.verdicts["SAFE-006"]) == (0, "pass"), ran.output

@@ -55,8 +55,12 @@ class Recorder:
         kinds: Iterable[Kind],
         audit_log: Path | None,
         scope: Scope | None = None,
+        upgraded: Collection[Kind] = (),
     ) -> None:
-        """Returns once the present state is on record. Without a scope, that is all of it."""
+        """Returns once the present state is on record. Without a scope, that is all of it.
+
+        The CRDs of the `upgraded` kinds may be changed meanwhile.
+        """
         self._scope = scope
         followed: list[tuple[Kind, str | None]] = [
             (kind, namespace)
@@ -70,7 +74,7 @@ class Recorder:
             for kind, namespace in followed
         ]
         self._audit = AuditTail(audit_log) if audit_log else None
-        self._following = client.start(self._run())
+        self._following = client.start(self._run(upgraded))
         self.await_connected()
 
     def dispense_with(self, kinds: Collection[Kind]) -> None:
@@ -150,11 +154,13 @@ class Recorder:
         if self._failure:
             raise HarnessError(f"the recorder stopped: {self._failure}") from self._failure
 
-    async def _run(self) -> None:
+    async def _run(self, upgraded: Collection[Kind]) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
                 for mirror in self._mirrors:
                     tasks.create_task(mirror.run())
+                    if mirror.kind in upgraded:
+                        tasks.create_task(mirror.keep_resumable())
                 while self._audit:
                     self.catch_up_on_requests()
                     await asyncio.sleep(_AUDIT_POLL_SECONDS)

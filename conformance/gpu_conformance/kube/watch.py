@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from gpu_conformance.kube.api import Api, ApiError, items_of
 from gpu_conformance.kube.kinds import Kind
@@ -67,6 +68,20 @@ class Mirror:
                     log.warning("cannot follow %s: %s", self.kind.plural, error)
                 self.trouble = str(error)
                 await asyncio.sleep(_RECONNECT_SECONDS)
+
+    async def keep_resumable(self) -> None:
+        """A CRD that is changed gets new storage, whose watches cannot begin before it did.
+
+        The old watch ends some seconds later. Until then, a listing that shows nothing new
+        gives a later version to resume from.
+        """
+        while True:
+            await asyncio.sleep(_RECONNECT_SECONDS)
+            with suppress(ApiError):
+                listing = await self._api.request("GET", self._path, query=self._selectors)
+                listed = set(map(version_of, items_of(self.kind, listing)))
+                if self.connected and listed == set(map(version_of, self)):
+                    self._version = listing["metadata"]["resourceVersion"]
 
     async def _list(self) -> None:
         listing = await self._api.request("GET", self._path, query=self._selectors)

@@ -98,7 +98,8 @@ class WorkerCluster:
             kinds += [kind for kind in vendor.record_kinds if kind in served]
         if older:
             recorder.dispense_with(crd_upgrade.undefined(kinds, crds))
-        recorder.follow(backend.client, kinds, backend.audit_log, backend.scope)
+        upgraded = kinds if older else []
+        recorder.follow(backend.client, kinds, backend.audit_log, backend.scope, upgraded)
         self._last = ScenarioContext(backend, self.target, recorder, self._timeouts)
         facts = {"backend": backend.name, "kubernetes": self._last.kubernetes, **backend.facts()}
         if self._is_own and (left_out := self.target.helm.left_out):

@@ -61,14 +61,8 @@ def drivers_are_as_asked(state: State) -> Iterator[Problem]:
     systems = {dig(node.obj, "status", "nodeInfo", "osImage") for node in state.gpu_nodes}
     # An API may offer one image for all systems. DISR-003 and NODE-003 are about that.
     for wanted in (w for w in pools if (w.pool or len(systems) == 1)):
-        config = state.asking_for(wanted)
-        for node in (state.nodes[name] for name in sorted(wanted.nodes - aside) if config.limits):
-            for driver in (each for each in node.drivers if not node.is_put_off):
-                with suppress(Unavailable):
-                    by_kernel = "precompiled" in config.features
-                    if why := state.vendor.tables.misfit(driver.image, node.obj, by_kernel, False):
-                        text = f"the driver {driver.image} on {node.name} {why}"
-                        yield Problem(text, [driver.evidence])
+        if state.asking_for(wanted).limits:
+            yield from _misfits(state, wanted, aside)
 
 
 @checker("upgrades_have_ended")
@@ -128,7 +122,9 @@ def status_has_followed(state: State) -> Iterator[Problem]:
     is_calm = not (is_busy or disturbed.out_of_order(state) or disturbed.waiting(state))
     served = [each for each in state.wanted if each.nodes]
     configs = {state.asking_for(each).uid: state.asking_for(each) for each in served}
-    due = list(configs.values()) if configs and is_calm and status.all_runs(state) else []
+    is_built = not any(any(_misfits(state, w, set())) for w in served if w.component == DRIVER)
+    is_due = configs and is_calm and is_built and status.all_runs(state)
+    due = list(configs.values()) if is_due else []
     for config in state.examine(due, "a resource whose operands all run and are current"):
         if not status.says_all_is_well(config):
             yield Problem(f"{config} does not say ready, although every operand runs", [config.obj])
@@ -153,6 +149,16 @@ def _at_rest(state: State) -> Disturbances:
     if not any(map(is_ready, pods)):
         raise NotArisen("the operator has no ready pod")
     return disturbed
+
+
+def _misfits(state: State, wanted: Wanted, aside: set[str]) -> Iterator[Problem]:
+    by_kernel = "precompiled" in state.asking_for(wanted).features
+    for node in (state.nodes[name] for name in sorted(wanted.nodes - aside)):
+        for driver in (each for each in node.drivers if not node.is_put_off):
+            with suppress(Unavailable):
+                if why := state.vendor.tables.misfit(driver.image, node.obj, by_kernel, False):
+                    text = f"the driver {driver.image} on {node.name} {why}"
+                    yield Problem(text, [driver.evidence])
 
 
 def _left_to_the_user(state: State, wanted: Wanted) -> set[str]:
