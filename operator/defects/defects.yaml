@@ -648,6 +648,7 @@ defects:
     override: defects.rules:pools_run_an_older_system
     only_in: [rules]
     breaks: [RULE-008]
+    blocks: [RULE-012]
   plain-gpus-are-nameless:
     summary: Only GPUs with MIG get a product label.
     override: defects.rules:plain_gpus_are_nameless
