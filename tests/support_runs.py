@@ -20,6 +20,7 @@ INVARIANTS_PASS = dict.fromkeys(
 )
 # With no GPU workload, it has nothing to examine.
 INVARIANTS_PASS["DISR-001"] = "skip"
+PASSING_INVARIANTS = INVARIANTS_PASS.keys() - {"DISR-001"}
 COMMAND = (sys.executable, "-m", "gpu_conformance.cli")
 
 

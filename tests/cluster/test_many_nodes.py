@@ -27,7 +27,7 @@ from gpu_conformance.scenario.timeouts import Timeouts
 from gpu_conformance.target.file import Timing
 from gpu_conformance.vendors.nvidia import keys
 from support_histories import Story, driver_pod, driver_set, machine, node, obj, policy
-from support_runs import INVARIANTS_PASS, run
+from support_runs import PASSING_INVARIANTS, run
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -261,7 +261,7 @@ def test_a_fleet_gets_the_right_verdicts_and_figures(tmp_path, defects, broken, 
     ran = run(tmp_path, "--nodes=24", *(f"--defect={name}" for name in defects))
 
     assert (ran.having("fail"), len(ran.having("pass"))) == (broken, 14 - len(broken)), ran.output
-    assert ran.having("pass") >= INVARIANTS_PASS.keys()
+    assert ran.having("pass") >= PASSING_INVARIANTS
     assert "--nodes=24" in ran.results["SCHED-001"]["repeat"]
     [path] = ran.folder.glob("evidence/*.jsonl")
     objects = [entry.data["object"] for entry in read_history(path).of_type("object")]

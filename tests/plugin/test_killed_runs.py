@@ -27,7 +27,7 @@ def test_before(operator, expect):
 @topology("two-gpus")
 def test_killed(context, operator, expect):
     install(operator, expect, "SCHED-002")
-    context.act(f"wait to be killed, as process {os.getpid()}.")
+    context.observe(f"wait to be killed, as process {os.getpid()}.")
     time.sleep(600)
 
 @requirements("SCHED-003")

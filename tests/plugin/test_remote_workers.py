@@ -15,7 +15,7 @@ from gpu_conformance.cluster.control_plane import PROGRAMS
 from gpu_conformance.paths import bundled
 from gpu_conformance.plugin.remote import without_bare_paths
 from gpu_conformance.tools import prefetch
-from support_runs import COMMAND, INVARIANTS_PASS, Ran, command, unshared
+from support_runs import COMMAND, INVARIANTS_PASS, PASSING_INVARIANTS, Ran, command, unshared
 
 # Dealt in turn, so the second host waits. In a bundled suite a signal may fall between scenarios.
 ONE_ENDS_AND_ONE_WAITS = """
@@ -68,7 +68,7 @@ def test_their_evidence_makes_one_report(tmp_path):
     ran = command("run", *options, report_dir=tmp_path / "reports/1", program=program, cwd=tmp_path)
 
     assert ran.having("fail") == {"STALE-003"}, ran.output
-    assert ran.having("pass") == {"STALE-004", "STALE-007", "MIG-006", *INVARIANTS_PASS}
+    assert ran.having("pass") == {"STALE-004", "STALE-007", "MIG-006", *PASSING_INVARIANTS}
     assert ran.status == 1
     assert all(f"[{worker}] [" in ran.output for worker in ("gw0", "gw1"))
     kept = sorted(path.suffix for path in (ran.folder / "evidence").iterdir())
@@ -120,7 +120,7 @@ def test_an_interrupt_reaches_them_and_their_evidence_still_arrives(tmp_path):
 
     assert ran.status == 2, ran.output
     assert states == ["played", "interrupted"]
-    assert (ran.having("pass"), ran.having("fail")) == ({"SCHED-001", *INVARIANTS_PASS}, set())
+    assert (ran.having("pass"), ran.having("fail")) == ({"SCHED-001", *PASSING_INVARIANTS}, set())
 
 
 @pytest.mark.slow

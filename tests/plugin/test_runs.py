@@ -65,7 +65,7 @@ def test_a_misspelt_known_failure_is_refused_before_any_cluster_starts(tmp_path)
 def test_an_interrupted_run_leaves_a_partial_report_and_no_process(tmp_path, workers, send, number):
     folder, options = tmp_path / "report", (f"-n{workers}", "--suite=upgrade_readiness")
     with started(tmp_path, "run", *options, f"--report-dir={folder}") as process:
-        await_evidence(process, folder, "set driver_version")
+        await_evidence(process, folder, '"operator.configure"')
         children = psutil.Process(process.pid).children(recursive=True)
 
         send(process.pid, number)

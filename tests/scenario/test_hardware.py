@@ -9,7 +9,7 @@ from gpu_conformance.kube.kinds import NODE, POD
 from gpu_conformance.kube.objects import is_ready
 from gpu_conformance.node.probe import RUN_NAMESPACE
 from support_nvml import stand_in
-from support_runs import INVARIANTS_PASS, run
+from support_runs import PASSING_INVARIANTS, run
 from support_site import ADMIN, machines, reference, site
 
 pytestmark = pytest.mark.slow
@@ -20,7 +20,7 @@ ALL = {"HW-001", "HW-002", "HW-003", "HW-004"}
 def test_a_workstations_gpus_are_one_real_node(tmp_path):
     ran = run(tmp_path, "--suite=hardware", env=os.environ | stand_in(tmp_path, "h100 2 7 none"))
 
-    assert (ran.status, ran.having("pass")) == (0, {*ALL, *INVARIANTS_PASS}), ran.output
+    assert (ran.status, ran.having("pass")) == (0, {*ALL, *PASSING_INVARIANTS}), ran.output
     assert [id_ for id_, result in ran.results.items() if result["modelled"]] == ["HW-004"]
     assert "real: workstation" in (ran.folder / "report.html").read_text()
     assert (

@@ -75,7 +75,9 @@ def test_it_fails_what_it_breaks_and_nothing_else(tmp_path, behaviour, broken):
 
     ran = run(tmp_path, "test_install.py", "--target=target.yaml")
 
-    assert (ran.having("fail"), ran.having("inconclusive")) == (broken, set()), ran.output
+    # An operator that never makes a request gives LOAD-001 nothing to examine.
+    unjudged = {"LOAD-001"} if behaviour in ("crash_loop", "hang") else set()
+    assert (ran.having("fail"), ran.having("inconclusive")) == (broken, unjudged), ran.output
     assert ran.status == 1
     [log] = ran.folder.glob("evidence/*.log") if behaviour == "flood_log" else [None]
     assert log is None or 32 < log.stat().st_size / 2**20 < 34

@@ -44,6 +44,9 @@ class Installation:
             Release(context).install()
             # The status plays no part in this wait, because it is what will be judged.
             context.await_operator(claims.counts_are_right().obstacle, "startup")
+            # An operand that has just started may go on to apply a default partitioning.
+            context.await_reaction_time()
+            context.await_operator(_repartition_under_way, "step")
         context.observe("look at the cluster")
         now = context.run(context.api.server_time())
         note_gpus(context)
@@ -105,3 +108,8 @@ class Installation:
     def _span(self) -> Span:
         entries, start = self._context.recorder.history().entries, self._start
         return Span(World.after(entries[:start]), entries[start:], self._context.vendor)
+
+
+def _repartition_under_way(state: State) -> str | None:
+    busy = (n.name for n in state.gpu_nodes if n.partitioning == "pending" or n.is_paused)
+    return next((f"{name} is being repartitioned" for name in busy), None)

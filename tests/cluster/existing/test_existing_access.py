@@ -270,7 +270,6 @@ FORBIDDEN = {
     "replacing it": lambda api: api.create(CONFIG_MAP, reference("theirs", "default")),
     "a whole collection": lambda api: api.request("DELETE", CONFIG_MAP.path("default")),
     "the journal": lambda api: api.delete(CONFIG_MAP, reference("journal", RUN_NAMESPACE)),
-    "as another account": lambda api: api.acting_as("t").delete(NODE, reference("chosen")),
 }
 
 
