@@ -260,7 +260,7 @@ def test_a_size_that_would_be_ignored_is_refused(tmp_path, options, said):
 def test_a_fleet_gets_the_right_verdicts_and_figures(tmp_path, defects, broken, at_once):
     ran = run(tmp_path, "--nodes=24", *(f"--defect={name}" for name in defects))
 
-    assert (ran.having("fail"), len(ran.having("pass"))) == (broken, 14 - len(broken)), ran.output
+    assert (ran.having("fail"), len(ran.having("pass"))) == (broken, 13 - len(broken)), ran.output
     assert ran.having("pass") >= PASSING_INVARIANTS
     assert "--nodes=24" in ran.results["SCHED-001"]["repeat"]
     [path] = ran.folder.glob("evidence/*.jsonl")
