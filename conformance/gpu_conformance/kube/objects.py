@@ -80,6 +80,12 @@ def pod_spec_of(workload: Obj) -> Obj:
     return spec
 
 
+def containers_of(workload: Obj) -> list[Obj]:
+    """In the order in which they start, so with init containers first."""
+    spec = pod_spec_of(workload)
+    return [*(spec.get("initContainers") or ()), *spec["containers"]]
+
+
 def image_of(workload: Obj) -> str:
     return str(pod_spec_of(workload)["containers"][0]["image"])
 

@@ -10,7 +10,7 @@ from gpu_conformance.fleet.model import DEVICE_PLUGIN
 from gpu_conformance.history import notes
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import POD, Kind
-from gpu_conformance.kube.objects import Obj, dig, is_cordoned, is_finished
+from gpu_conformance.kube.objects import Obj, containers_of, dig, is_cordoned, is_finished
 from gpu_conformance.kube.quantities import whole_quantity
 from gpu_conformance.node import probe as probes
 from gpu_conformance.scenario.context import ScenarioContext
@@ -99,8 +99,7 @@ def _free_and_used(context: ScenarioContext, node: str) -> tuple[Counter[str], C
 
     used = Counter[str]()
     for pod in context.run(context.api.list(POD, fieldSelector=f"spec.nodeName={node}")):
-        containers = [*pod["spec"]["containers"], *(pod["spec"].get("initContainers") or ())]
-        for each in () if is_finished(pod) else containers:
+        for each in () if is_finished(pod) else containers_of(pod):
             used += gpus(dig(each, "resources", "limits", default={}))
     present = context.world.nodes().get(node)
     return gpus(dig(present, "status", "allocatable", default={})) - used, used

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gpu_conformance.kube.api import Api
 from gpu_conformance.kube.kinds import CONFIG_MAP, SECRET, Kind
-from gpu_conformance.kube.objects import Obj, dig, namespace_of
+from gpu_conformance.kube.objects import Obj, containers_of, dig, namespace_of
 
 Data = dict[str, bytes]
 
@@ -26,9 +26,8 @@ class PodInputs:
 
 async def load_inputs(api: Api, pod: Obj) -> PodInputs:
     loader = _Loader(api, pod)
-    containers = [*(pod["spec"].get("initContainers") or ()), *pod["spec"]["containers"]]
     return PodInputs(
-        {each["name"]: await loader.env(each) for each in containers},
+        {each["name"]: await loader.env(each) for each in containers_of(pod)},
         {each["name"]: await loader.files(each) for each in pod["spec"].get("volumes") or ()},
     )
 

@@ -177,8 +177,7 @@ def _driver_is_to_change(state: State, name: str) -> bool:
 
 
 def _software(workload: Obj) -> str:
-    spec = objects.pod_spec_of(workload)
-    containers = (*spec.get("initContainers", ()), *spec["containers"])
+    spec, containers = objects.pod_spec_of(workload), objects.containers_of(workload)
     volumes = [each for each in spec.get("volumes") or () if "projected" not in each]
     fields = [[each.get(key) for key in ("image", "env", "args")] for each in containers]
     return json.dumps([volumes, fields], sort_keys=True)

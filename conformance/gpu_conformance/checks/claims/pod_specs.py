@@ -6,7 +6,7 @@ from itertools import dropwhile
 from pathlib import PurePosixPath
 
 from gpu_conformance.checks.claim import Problem, State, checker
-from gpu_conformance.kube.objects import Obj, dig, name_of
+from gpu_conformance.kube.objects import Obj, containers_of, dig, name_of, pod_spec_of
 
 _SHELLS = ("sh", "bash", "ash", "dash")
 _SCRIPT_FOLLOWS = re.compile(r"-[a-z]*c[a-z]*")
@@ -24,9 +24,9 @@ _PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 def etc_is_not_written(state: State) -> Iterator[Problem]:
     """No pod mounts a path in the host's /etc for writing, or has the kubelet make one."""
     for each in state.examine(state.managed, "an operand's DaemonSet"):
-        mounts = [mount for c in _containers(each) for mount in c.get("volumeMounts", ())]
+        mounts = [mount for c in containers_of(each) for mount in c.get("volumeMounts", ())]
         writable = {mount["name"] for mount in mounts if not mount.get("readOnly")}
-        for volume in each["spec"]["template"]["spec"].get("volumes", ()):
+        for volume in pod_spec_of(each).get("volumes", ()):
             path = dig(volume, "hostPath", "path", default="")
             is_made = dig(volume, "hostPath", "type", default="").endswith("OrCreate")
             if _is_read_only(PurePosixPath(path)) and (is_made or volume["name"] in writable):
@@ -35,7 +35,7 @@ def etc_is_not_written(state: State) -> Iterator[Problem]:
 
 
 def malformed(daemon_set: Obj) -> Iterator[Problem]:
-    for container in _containers(daemon_set):
+    for container in containers_of(daemon_set):
         where = f"in {name_of(daemon_set)}, container {container['name']}"
         yield from (Problem(f"{where}: {fault}", [daemon_set]) for fault in faults_of(container))
 
@@ -59,11 +59,6 @@ def faults_of(container: Obj) -> Iterator[str]:
 
 def _is_read_only(path: PurePosixPath) -> bool:
     return path.is_relative_to("/etc") and not any(map(path.is_relative_to, _WRITABLE))
-
-
-def _containers(daemon_set: Obj) -> list[Obj]:
-    pod = daemon_set["spec"]["template"]["spec"]
-    return [*pod.get("initContainers", ()), *pod["containers"]]
 
 
 def _faults_of_command(words: list[str]) -> Iterator[str]:
