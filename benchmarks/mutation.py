@@ -20,12 +20,18 @@ def main() -> int:
     )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--mutants", type=int, default=25, help="how many to play")
-    parser.add_argument("--skip", type=int, default=0, help="go on after so many of that seed")
+    parser.add_argument("--only", type=int, nargs="+", metavar="N", help="play just these of them")
+    parser.add_argument("--list", action="store_true", help="print their diffs, and play none")
     own, for_run = parser.parse_known_args()
+    drawn = dict(enumerate(draw(bundled("operator"), own.seed)[: own.mutants], 1))
+    if own.list:
+        print("\n".join(f"{number}:\n{mutant.diff()}" for number, mutant in drawn.items()))
+        return 0
+    if unknown := set(own.only or ()) - drawn.keys():
+        parser.error(f"there is no mutant {min(unknown)} among the first {len(drawn)}")
     folder, outcomes = fresh("mutation-"), Counter[str]()
-    drawn = list(enumerate(draw(bundled("operator"), own.seed), 1))
-    print(f"{len(drawn)} mutants; reports: {folder}")
-    for number, mutant in drawn[own.skip : own.skip + own.mutants]:
+    print(f"reports: {folder}")
+    for number, mutant in ((each, drawn[each]) for each in own.only or drawn):
         verdicts = play(planted(mutant, folder / str(number)), for_run, folder / str(number))
         outcomes[outcome := outcome_of(verdicts)] += 1
         ids = (id_ for id_, verdict in verdicts.items() if verdict == outcome != "pass")
@@ -46,10 +52,10 @@ def play(target: Path, options: list[str], folder: Path) -> dict[str, str]:
     """The five suites go first, because most mutants fail there."""
     verdicts: dict[str, str] = {}
     for marker in ("quick", "not quick"):
-        arguments = [f"--target={target}", "-m", marker, "--exitfirst", *options]
+        arguments = [f"--target={target}", "-m", marker, "-p", "benchmarks.first_fail", *options]
         run = measure(arguments, folder / marker.replace(" ", "-"))
         verdicts |= {id_: each for id_, each in run.verdicts.items() if each != "skip"}
-        if run.report["verdict"] != "pass":
+        if run.report["verdict"] == "fail":
             break
     return verdicts
 

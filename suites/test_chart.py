@@ -28,3 +28,8 @@ def test_sweep(sweep, expect, requirement):
     claim = getattr(sweep.chart, SWEEPS[requirement])()
 
     expect.now(requirement, claim)
+
+
+@requirements("CHART-011")
+def test_every_value_is_emptied_and_removed(sweep, expect):
+    expect.now("CHART-011", sweep.values.taken_away())

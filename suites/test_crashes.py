@@ -9,15 +9,15 @@ pytestmark = [needs("simulated-nodes"), topology("tainted")]
 
 
 @pytest.mark.parametrize(
-    "area",
+    ("area", "part", "parts"),
     [
-        "containers",
-        pytest.param("vms", marks=needs("vm-workloads")),
-        pytest.param("pools", marks=needs("driver-pools", "one-policy")),
+        *(pytest.param("containers", n, 3, id=f"containers-{n + 1}") for n in range(3)),
+        pytest.param("vms", 0, 1, marks=needs("vm-workloads"), id="vms"),
+        pytest.param("pools", 0, 1, marks=needs("driver-pools", "one-policy"), id="pools"),
     ],
 )
 @requirements("CRASH-001", "CRASH-002")
-def test_each_block_is_left_out_emptied_and_switched(sweep, expect, area):
-    sweep.absent_blocks(area)
+def test_each_block_is_left_out_emptied_and_switched(sweep, expect, area, part, parts):
+    sweep.absent_blocks(area, part, parts)
 
     expect.now("CRASH-002", provisional.every_spec_is_answered())

@@ -50,3 +50,19 @@ def test_a_repartition(cluster, faults, operator, expect):
     faults.rest()
     repartition.release()
     expect.given(claims.partitioning_is(node.name, "done"))
+
+
+@requirements("RULE-014")
+@needs("driver-pools")
+@topology("two-zones")
+def test_a_long_way_to_the_last_specs(cluster, operator, expect):
+    operator.install(driver_pools=True, tolerations=[{"key": "team", "operator": "Exists"}])
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
+    first, *others = cluster.gpu_nodes()
+    first.label({"rack": "1"})
+    driver = operator.create_driver({"rack": "1"})
+    driver.await_ready()
+
+    driver.select({})
+    operator.configure(tolerations=[], pod_labels={"team": "research"}, mig_strategy="mixed")
+    others[0].leave()

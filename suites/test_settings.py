@@ -53,3 +53,21 @@ def test_every_setting_of_a_feature(sweep, expect, area, requirement):
 def test_every_value_of_the_chart(sweep, expect):
     expect.now("SET-009", sweep.chart.settings())
     expect.now("SET-010", sweep.chart.placement())
+
+
+@requirements("SET-011")
+def test_every_value_is_changed(sweep, expect):
+    expect.now("SET-011", sweep.values.changed())
+
+
+@pytest.mark.parametrize(
+    "areas",
+    [
+        pytest.param(["containers", "vms"], id="policy"),
+        pytest.param(["pools"], marks=needs("driver-pools", "one-policy"), id="driver-resource"),
+    ],
+)
+@requirements("SET-012")
+@topology("tainted")
+def test_every_other_field_is_given(sweep, expect, areas):
+    expect.now("SET-012", sweep.fields(*areas))

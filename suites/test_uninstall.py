@@ -11,9 +11,10 @@ pytestmark = [needs("simulated-nodes"), topology("one-h100")]
     "pools", [False, pytest.param(True, marks=needs("driver-pools"))], ids=["policy", "pools"]
 )
 @requirements("UNIN-001", "UNIN-002")
-def test_uninstall(helm_release, operator, expect, pools):
+def test_uninstall(cluster, helm_release, operator, expect, pools):
     operator.install(driver_pools=pools, default_driver=pools)
     operator.await_ready()
+    cluster.gpu_nodes()[0].cordon()
 
     uninstall = helm_release.uninstall()
     leftovers = helm_release.inventory.leftovers()

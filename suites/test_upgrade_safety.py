@@ -198,3 +198,17 @@ def test_a_workload_that_would_be_lost(cluster, faults, operator, expect, is_own
     operator.configure(driver_version=operator.new_version)
 
     faults.rest(reactions=3)
+
+
+@pytest.mark.parametrize("asks_for_gpu", [True, False], ids=["request", "no-request"])
+@requirements("SAFE-013")
+@topology("one-h100")
+def test_a_daemon_set_uses_the_gpu(cluster, operator, expect, asks_for_gpu):
+    operator.install(upgrades=ONE_BY_ONE)
+    operator.await_ready()
+    cluster.gpu_nodes()[0].run_daemon(asks_for_gpu)
+
+    operator.configure(driver_version=operator.new_version)
+
+    upgraded = claims.all_nodes_upgraded(operator.new_version)
+    expect.eventually("SAFE-013", upgraded, provisional.daemons_were_restarted())

@@ -245,6 +245,10 @@ defects:
     summary: The policy for deleting pods is not read.
     override: defects.safety:evicts_against_the_rules
     breaks: [SAFE-012]
+  clients-overlooked:
+    summary: Others' DaemonSets are not sent off a node whose driver is replaced.
+    override: defects.safety:clients_overlooked
+    breaks: [SAFE-013]
 
   pull-policy-overlooked:
     summary: The exporter's pull policy is not read.
@@ -287,6 +291,20 @@ defects:
       - files: templates/clean-up.yaml
         replace: "      {{- include \"operator.placement\" . | nindent 6 }}\n"
     breaks: [SET-010]
+  value-is-never-read:
+    summary: The chart offers a log level, which no template reads.
+    chart:
+      - files: values.yaml
+        replace: "  cleanupCRD: false\n"
+        by: "  cleanupCRD: false\n  logLevel: info\n"
+    breaks: [SET-011]
+  field-is-never-read:
+    summary: The policy's CRD has a field that the operator does not know.
+    chart:
+      - files: crds/cluster-policy.yaml
+        replace: "priorityClassName: {type: string}"
+        by: "priorityClassName: {type: string}\n                    schedulerName: {type: string}"
+    breaks: [SET-012]
 
   minors-share-a-pool:
     summary: Of two minor releases, only one gets a DaemonSet.
@@ -403,6 +421,13 @@ defects:
         replace: "hostNetwork: {type: boolean}"
         by: "hostNetwork: {type: boolean}\n                    runtimeClassName: {type: string}"
     breaks: [CHART-010]
+  removed-value-breaks-chart:
+    summary: A template calls a function for text on a value that may have been removed.
+    chart:
+      - files: templates/_helpers.tpl
+        replace: "{{ .repository }}/"
+        by: "{{ trimSuffix \"/\" .repository }}/"
+    breaks: [CHART-011]
 
   exporter-outage-hidden:
     summary: The status does not look at the exporter's pods.
@@ -669,6 +694,11 @@ defects:
     override: defects.rules:hook_loses_its_arguments
     only_in: [rules]
     breaks: [RULE-013]
+  updates-keep-old-tolerations:
+    summary: A DaemonSet keeps the tolerations that it was made with.
+    override: defects.rules:updates_keep_old_tolerations
+    only_in: [rules]
+    breaks: [RULE-014]
 
   does-nothing:
     summary: The operator watches, and never acts.

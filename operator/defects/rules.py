@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from defects.overriding import around
-from gpu_conformance.kube.objects import Obj, labels_of
+from gpu_conformance.kube.objects import Obj, labels_of, merged, pod_spec_of
 from gpu_conformance.node.gpus import Gpu
 from reference_operator import daemon_sets, eviction, manifests, names, plan, status, upgrade
 from reference_operator.agents import discovery
@@ -83,3 +83,10 @@ def hook_loses_its_arguments() -> None:
         hook = {"exec": {"command": ["/bin/sh", "-c", "rm", "-f", "/run/ready"]}}
         pod["containers"][0]["lifecycle"] = {"preStop": hook}
         return pod
+
+
+def updates_keep_old_tolerations() -> None:
+    @around(daemon_sets, "update")
+    async def _(original: Any, view: View, present: Obj, wanted: Obj) -> None:
+        earlier = {"tolerations": pod_spec_of(present).get("tolerations")}
+        await original(view, present, merged(wanted, {"spec": {"template": {"spec": earlier}}}))

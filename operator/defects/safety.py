@@ -124,3 +124,7 @@ def partitions_are_no_gpus() -> None:
 
 def evicts_against_the_rules() -> None:
     always(eviction, "_may_evict", True)
+
+
+def clients_overlooked() -> None:
+    always(eviction, "is_client", False)

@@ -1,7 +1,7 @@
 """Emptying a node of the pods that use its GPUs."""
 
 from gpu_conformance.kube.api import ApiError
-from gpu_conformance.kube.kinds import POD
+from gpu_conformance.kube.kinds import DAEMON_SET, POD
 from gpu_conformance.kube.objects import (
     Obj,
     controller_of,
@@ -17,6 +17,8 @@ from reference_operator.view import View
 
 async def clear_gpu_pods(view: View, node: str, pods: list[Obj], rules: Obj) -> bool:
     """Returns whether none is left. One that the rules or its budget protect holds the node up."""
+    if any(map(is_client, pods)):
+        return False
     users = list(filter(_uses_gpu, pods))
     if not users:
         # Our view may lack a pod that was bound just before the cordon.
@@ -26,6 +28,12 @@ async def clear_gpu_pods(view: View, node: str, pods: list[Obj], rules: Obj) -> 
         if not is_deleting(pod) and _may_evict(pod, rules):
             await _evict(view, pod)
     return False
+
+
+def is_client(pod: Obj) -> bool:
+    """Its DaemonSet takes it away once the node's label has another value."""
+    is_daemon = controller_of(pod).get("kind") == DAEMON_SET.name
+    return is_daemon and names.CLIENT in pod["spec"].get("nodeSelector", {})
 
 
 def _uses_gpu(pod: Obj) -> bool:

@@ -13,6 +13,8 @@ PREFIX = "nvidia.com/"
 GPU = PREFIX + "gpu"
 PRESENT = PREFIX + "gpu.present"
 DEPLOY = PREFIX + "gpu.deploy."
+# Others' DaemonSets select it, to be sent off a node while its driver is replaced.
+CLIENT = DEPLOY + "client"
 WORKLOAD = PREFIX + "gpu.workload.config"
 PRODUCT = PREFIX + "gpu.product"
 COUNT = PREFIX + "gpu.count"

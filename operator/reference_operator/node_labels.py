@@ -58,7 +58,7 @@ def workload_of(labels: dict[str, str], policy: Obj) -> str:
 
 def withdrawn(labels: dict[str, str]) -> Changes:
     """A user's own `false` stays, so that it still counts when the node is back."""
-    switches = (operand.deploy_label for operand in operands.ALL)
+    switches = (names.CLIENT, *(operand.deploy_label for operand in operands.ALL))
     return {key: None for key in switches if labels.get(key) not in ("false", "pre-installed")}
 
 
@@ -75,6 +75,7 @@ def _missing(labels: dict[str, str], policy: Obj) -> Changes:
         for operand in operands.ALL
         if operand.workload == workload and (operand is not operands.MIG_MANAGER or has_mig(labels))
     }
+    defaults[names.CLIENT] = "true"
     foreign = {each.deploy_label for each in operands.ALL if each.workload != workload}
     # Any other default would repartition GPUs that nobody asked to have changed.
     default_config = dig(policy, "spec", "migManager", "config", "default")

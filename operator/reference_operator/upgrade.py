@@ -23,6 +23,7 @@ from reference_operator.view import View
 log = logging.getLogger(__name__)
 
 EVICTING, RESTARTING, DONE = "pod-deletion-required", "pod-restart-required", "upgrade-done"
+PAUSED = "paused-for-driver-upgrade"
 
 
 def is_busy(node: Obj) -> bool:
@@ -107,6 +108,9 @@ async def _step(
         return
     # In either step, because the version may change again after the first.
     if changes_software(driver):
+        if labels_of(node).get(names.CLIENT) == "true" and _has_clients(node, pods):
+            await view.patch(view.nodes, node, {"metadata": {"labels": {names.CLIENT: PAUSED}}})
+            return
         rules = policy.get("podDeletion", {})
         if not await eviction.clear_gpu_pods(view, name_of(node), pods[name_of(node)], rules):
             return
@@ -116,6 +120,10 @@ async def _step(
     elif _would_be_replaced_by_current(view, driver.wanted):
         for pod in _outdated(driver):
             await view.api.delete(POD, pod)
+
+
+def _has_clients(node: Obj, pods: dict[str, list[Obj]]) -> bool:
+    return any(map(eviction.is_client, pods[name_of(node)]))
 
 
 def is_done(driver: Placement) -> bool:
@@ -133,7 +141,9 @@ def _would_be_replaced_by_current(view: View, wanted: Obj) -> bool:
 
 async def finish(view: View, node: Obj) -> None:
     log.info("done with %s", name_of(node))
-    metadata = {"labels": {names.UPGRADE_STATE: DONE}, "annotations": {names.WAS_CORDONED: None}}
+    resumed = {names.CLIENT: "true"} if labels_of(node).get(names.CLIENT) == PAUSED else {}
+    labels = {names.UPGRADE_STATE: DONE, **resumed}
+    metadata = {"labels": labels, "annotations": {names.WAS_CORDONED: None}}
     spec = {} if stays_cordoned(node) else {"unschedulable": None}
     await view.patch(view.nodes, node, {"metadata": metadata, "spec": spec})
 

@@ -4,7 +4,7 @@ import pytest
 
 from gpu_conformance.checks.claim import CHECKERS, Claim, Problem, State, checker
 from gpu_conformance.checks.rules import RULES
-from gpu_conformance.fleet.model import WORKLOAD_LABELS
+from gpu_conformance.fleet.model import DAEMON_LABELS, WORKLOAD_LABELS
 from gpu_conformance.history import notes
 from gpu_conformance.kube.objects import merged
 from gpu_conformance.suite import claims, provisional
@@ -116,6 +116,18 @@ def upgraded(flaps=False, **spec):
 def switched_back(objects):
     fresh = {"Service a": {"port": 1}}
     return Story().note(notes.FRESH_INSTALL, fresh).note(notes.AFTER_CHANGES, objects)
+
+
+def two_values(second):
+    """Both are given at once, and the first shows."""
+    before, after = ({"kind": "Job", "metadata": {"name": "x"}, "spec": s} for s in ("", second))
+    trial = {"settings": {"a": "71", "b": "72"}, "objects": [1], "bases": [[0], [0]]}
+    return rendered(before, after).note("sweep", [trial])
+
+
+def daemon(uid):
+    pod = obj("Pod", "daemon", DAEMON_LABELS, "default", spec={"nodeName": "a"})
+    return merged(pod, {"metadata": {"uid": uid}})
 
 
 def summarised(kind, namespace="chosen", accounts=()):
@@ -473,6 +485,18 @@ CASES = [
     (
         provisional.has_no_more_than_a_fresh_install(),
         lambda ok: switched_back({} if ok else {"Service b": {}}),
+    ),
+    (
+        provisional.every_value_has_an_effect("sweep"),
+        lambda ok: two_values("v71 v72" if ok else "v71"),
+    ),
+    (
+        provisional.every_field_has_an_effect("sweep"),
+        lambda ok: Story().note("sweep", [{"settings": {"a": None}, "changes": ["b: 1"] * ok}]),
+    ),
+    (
+        provisional.daemons_were_restarted(),
+        lambda ok: settled(daemon("first")).see(daemon("second" if ok else "first")),
     ),
     (
         provisional.etc_is_not_written(),

@@ -86,6 +86,11 @@ def deleted(story, times):
     return story
 
 
+def after_a_fresh(*daemon_sets, nodes=("a", "b"), is_at_rest=True):
+    operands = [{"object": each, "nodes": list(nodes)} for each in daemon_sets]
+    return installed().note(notes.FRESH_OPERANDS, {"operands": operands, "is_at_rest": is_at_rest})
+
+
 CASES = {
     "RULE-001": lambda ok: take_down((replace_driver if ok else take_down)(upgrading(), "a"), "b"),
     "RULE-002": with_workload,
@@ -104,6 +109,7 @@ CASES = {
     "RULE-013": lambda ok: installed().see(
         driver_set(containers=[{"name": "main", "command": ["sleep", "1"] if ok else ["sleep 1"]}])
     ),
+    "RULE-014": lambda ok: after_a_fresh(drivers() if ok else driver_set(hostPID=True)),
 }
 
 
@@ -226,6 +232,27 @@ def test_a_failed_must_takes_in_what_the_rules_find_and_a_should_does_not(own, i
 
     assert ("RULE-006 is broken too: " in first.message) == is_told_once
     assert [each.verdict for each in others] == ["skip" if is_told_once else "fail"]
+
+
+@pytest.mark.parametrize(
+    ("story", "verdict"),
+    [
+        (lambda: after_a_fresh(drivers(), nodes=["a"]), "fail"),
+        (lambda: after_a_fresh(drivers(), nodes=["a"], is_at_rest=False), "pass"),
+        (lambda: after_a_fresh(), "fail"),
+        (lambda: after_a_fresh().do(actions.WriteSpec("main", "any", {}, True)), "fail"),
+        (installed, "inconclusive"),
+    ],
+    ids=["other nodes", "only just ready", "one more", "a raw spec", "nothing to compare with"],
+)
+def test_the_end_state_is_held_to_a_fresh_install(story, verdict):
+    assert judged("RULE-014", story()).verdict == verdict
+
+
+def test_a_users_cordon_must_outlast_the_operator():
+    story = cordoned_by_hand(stays=False).note(notes.PHASE, "leaving")
+
+    assert "a was cordoned by hand" in judged("RULE-011", story).message
 
 
 WITHOUT_EXPECTATIONS = """

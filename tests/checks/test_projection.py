@@ -1,6 +1,6 @@
 import pytest
 
-from gpu_conformance.checks.projection import differences, projected
+from gpu_conformance.checks.projection import differences, projected, projected_operands
 
 
 def service(uid, address, port=80):
@@ -39,3 +39,15 @@ def test_only_the_keys_of_a_secret_are_kept():
 )
 def test_differences(fresh, now, found):
     assert list(differences(fresh, now)) == found
+
+
+def test_digests_and_names_made_of_them_are_no_difference_but_for_an_images():
+    def pool(suffix, image):
+        owners = [{"kind": "Driver", "name": "pools", "controller": True}]
+        metadata = {"name": f"driver-{suffix}", "labels": {"app": f"driver-{suffix}"}}
+        made = {"kind": "DaemonSet", "metadata": metadata | {"ownerReferences": owners}}
+        made["spec"] = {"template": {"spec": {"containers": [{"name": "a", "image": image}]}}}
+        return projected_operands([{"object": made, "nodes": []}])
+
+    assert pool("7c8d9f6b5", "x@sha256:aaaaaaaa") == pool("5bf4d86c77", "x@sha256:aaaaaaaa")
+    assert pool("7c8d9f6b5", "x@sha256:aaaaaaaa") != pool("7c8d9f6b5", "x@sha256:bbbbbbbb")

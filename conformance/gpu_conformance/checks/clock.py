@@ -10,8 +10,8 @@ from collections.abc import Iterable
 
 from gpu_conformance.history.entries import Entry
 
-# A round of the canary makes at most this much of the pause before it count...
-LONGEST_PAUSE = 1.0
+# A round of the canary makes this much of the pause before it count, or more for a slow operator...
+USUAL_PAUSE, LONGEST_PAUSE = 1.0, 2.0
 # ...in full if it is this quick, and else in proportion: an operator's many requests are slowed
 # as the canary's are...
 BRISK_ROUND = 0.2
@@ -47,7 +47,8 @@ class HealthyClock:
         took, brisk = beat.t - began, beat.data.get("brisk", math.inf)
         if _is_in_time(beat):
             self.pace = min(brisk / took if took > brisk else 1.0, beat.data.get("share", 1.0))
-            first = max(self.last_beat, began - LONGEST_PAUSE)
+            pause = min(beat.data.get("pause", USUAL_PAUSE), LONGEST_PAUSE)
+            first = max(self.last_beat, began - pause)
             if began > first:
                 self._starts.append(first)
                 self._stretches.append((began - first, self.pace, self._total))

@@ -53,5 +53,7 @@ def play(arguments: Sequence[str], *plugins: object) -> int:
         f"--override-ini=testpaths={suites}",
         # A number of processes would take the place of the workers that --tx names.
         "--dist=load" if names_workers else "--numprocesses=auto",
+        # Scenarios differ much in length, so no worker takes a stock of them.
+        "--maxschedchunk=1",
     ]
     return int(pytest.main([*own, *arguments], plugins=[_DemandingScenarios(), *plugins]))

@@ -96,6 +96,10 @@ class Backend(ABC):
         """What a reader of the report should know of this cluster, such as a patch it applies."""
         return {}
 
+    def another(self) -> "Backend | None":
+        """A second cluster of the same sort, not yet started, where that is cheap."""
+        return None
+
     def meter(self) -> Meter | None:
         """A meter that starts now. None unless the cluster runs as processes of ours."""
         return None

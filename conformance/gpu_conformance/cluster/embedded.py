@@ -61,7 +61,7 @@ class Embedded(base.Backend):
         fakes.add(base.SIMULATED_NODES)
         self.capabilities = frozenset({base.INSTALL, PROBES, *(() if gpus == "real" else fakes)})
         self.children: list[Child] = []
-        self._programs = programs.model_copy(update={"rules": [_PROBE, *programs.rules]})
+        self._programs = programs
         self._kubernetes_version = kubernetes_version
         self._clean_up = ExitStack()
 
@@ -91,7 +91,7 @@ class Embedded(base.Backend):
             token=plane.token,
             kubelet_version=run(api.request("GET", "/version"))["gitVersion"],
             folder=self._folder,
-            programs=self._programs,
+            programs=self._programs.model_copy(update={"rules": [_PROBE, *self._programs.rules]}),
             lease_seconds=lease_seconds,
         )
         self.children.append(setup.start_simulator(config))
@@ -112,6 +112,9 @@ class Embedded(base.Backend):
             raise HarnessError(f"the disk of {self._folder.parent} is full: name another in TMPDIR")
         for child in self.children:
             child.check_alive()
+
+    def another(self) -> "Embedded":
+        return Embedded(self._programs, self._kubernetes_version, "fake", self.nodes, self._budget)
 
     def meter(self) -> Meter:
         return Meter(lambda: self.children)

@@ -32,6 +32,8 @@ class GpuLabels(Protocol):
     partitioned_key: str
     # Those by which Node Feature Discovery shows that a node has a GPU.
     discovery_keys: Sequence[str]
+    # Others' DaemonSets select this label, to be sent off a node while its driver is replaced.
+    client_key: str | None
 
     def opt_out(self, operand: str | None) -> dict[str, str]:
         """The labels by which a user keeps one operand off a node, or all."""

@@ -15,6 +15,7 @@ PARTITION_MANAGER = "mig-manager"
 # Marks what a scenario made itself, which no operator answers for.
 MADE_BY_SCENARIO = "gpu-conformance/made-by-scenario"
 WORKLOAD_LABELS = {MADE_BY_SCENARIO: "workload"}
+DAEMON_LABELS = {MADE_BY_SCENARIO: "daemon"}
 
 # A main config asks for operands. A driver config asks only for a driver on the nodes it selects.
 # One kind may play both roles.

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from gpu_conformance.fleet.model import Role
 from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj
+from gpu_conformance.kube.schemas import FieldPath
 
 # Whose settings: the policy's for containers, the policy's for VMs, or a driver resource's.
 Area = Literal["containers", "vms", "pools"]
@@ -65,6 +66,9 @@ class SettingTables(Protocol):
 
     def as_values(self, fields: Obj) -> Obj:
         """The chart values that give the main config these fields."""
+
+    def acts_unseen(self, field: FieldPath) -> bool:
+        """Whether it steers what the operator does later, and so shows in no object at rest."""
 
     def tracer_path(self, role: Role) -> tuple[str, ...]:
         """A spec's annotations for all its pods. Empty if its status tells which spec it saw."""

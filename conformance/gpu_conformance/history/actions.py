@@ -89,6 +89,11 @@ class RunWorkload(Action, verb="node.run_workload", text="start a GPU workload o
     has_sidecar_first: bool = False
 
 
+class RunDaemon(Action, verb="node.run_daemon", text="start a DaemonSet that uses {node}'s GPU"):
+    node: str
+    asks_for_gpu: bool
+
+
 class DeletePod(Action, verb="node.delete_pod", text="delete the {operand} pod on {node}"):
     node: str
     operand: str

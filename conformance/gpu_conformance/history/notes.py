@@ -26,6 +26,8 @@ FIRST_READY = "first ready"
 # The objects after the install, and when its specs were in force again.
 FRESH_INSTALL = "the fresh install"
 AFTER_CHANGES = "after the changes"
+# The operands that the scenario's last specs gave when they were new. See `checks.projection`.
+FRESH_OPERANDS = "the operands of a fresh install"
 # By requirement, why the scenario found nothing to apply it to.
 SKIPPED = "skipped"
 

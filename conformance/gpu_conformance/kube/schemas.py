@@ -67,3 +67,11 @@ def sample_of(schema: Obj) -> Any:
             fields = schema.get("properties") or {"key": schema.get("additionalProperties") or {}}
             return {key: sample_of(fields[key]) for key in schema.get("required") or [*fields][:1]}
     return "1"
+
+
+def fields_of(schema: Obj, above: FieldPath = ()) -> Iterator[tuple[FieldPath, Obj]]:
+    """Each field that has no fields of its own, with its schema. Deprecated ones are left out."""
+    for key, field in schema.get("properties", {}).items():
+        if "deprecated" not in field.get("description", "").lower():
+            path = (*above, key)
+            yield from fields_of(field, path) if "properties" in field else [(path, field)]

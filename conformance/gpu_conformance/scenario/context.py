@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from gpu_conformance.checks.claim import Claim, State
-from gpu_conformance.checks.clock import BRISK_ROUND, LONGEST_PAUSE, HealthyClock
+from gpu_conformance.checks.clock import BRISK_ROUND, HealthyClock
 from gpu_conformance.checks.judge import Judge
 from gpu_conformance.checks.reactions import ReactionTimer
 from gpu_conformance.cluster.base import Backend
@@ -33,7 +33,6 @@ from gpu_conformance.scenario.pace import Pace
 from gpu_conformance.scenario.timeouts import Timeouts, Within
 from gpu_conformance.target.prepared import Target
 
-_PAUSE = 0.9 * LONGEST_PAUSE
 _LOOK_SECONDS = 0.03
 # Most waits for a precondition end within this time. Until then the canary is not run.
 _UNTIMED_SECONDS = 3.0
@@ -76,13 +75,15 @@ class ScenarioContext:
         self.follow_ups: list[Callable[[State], bool]] = []
         # What releases each hold that is in force.
         self.holds: list[Callable[[], None]] = []
+        # The state in which the operator was first found ready.
+        self.first_ready: State | None = None
         # The requirements that have failed so far.
         self.failed: set[str] = set()
         self._last_action: Entry | None = None
         self._step: tuple[Entry, World] | None = None
         self._pending: list[_Open] = []
         self._standing: list[Expectation] = []
-        self._clock = HealthyClock()
+        self._clock, self._pause = HealthyClock(), 0.9 * timeouts.pause
         self._acted = self._woken = 0.0
         self._latest: tuple[int, State] | None = None
         # The timer, and the number of entries that it has been given so far.
@@ -170,7 +171,7 @@ class ScenarioContext:
                 return
             if time.monotonic() > give_up:
                 raise HarnessError(f"the cluster took too long: waited for {what}")
-            self.recorder.await_entry(length, _PAUSE)
+            self.recorder.await_entry(length, self._pause)
             if self.recorder.length() == length:
                 self._beat()
 
@@ -354,7 +355,7 @@ class ScenarioContext:
         if since is None or self._clock.between(since) >= reaction:
             return False
         unvouched = self.recorder.now() - max(since, self._clock.last_beat)
-        return unvouched >= _PAUSE or self._has_lasted(since, reaction)
+        return unvouched >= self._pause or self._has_lasted(since, reaction)
 
     def _caught_up_timer(self) -> ReactionTimer:
         for entry in self.recorder.entries_from(self._timed):
@@ -391,7 +392,7 @@ class ScenarioContext:
     def _pass_time(self, began: float) -> bool:
         """Lets a moment go by; returns whether the canary is due."""
         time.sleep(_LOOK_SECONDS)
-        return self.recorder.now() - max(began, self._clock.last_beat) >= _PAUSE
+        return self.recorder.now() - max(began, self._clock.last_beat) >= self._pause
 
     def _beat(self) -> Entry:
         began = self.recorder.now()
@@ -401,8 +402,9 @@ class ScenarioContext:
         self.recorder.await_pod(self.backend.canary.version)
         self.recorder.catch_up_on_requests()
         slowness, share = self.backend.slowness, round(self.operators_share(), 3)
+        limits = {"slowness": slowness, "brisk": BRISK_ROUND * slowness}
         beat = self.recorder.add(
-            "beat", began=began, slowness=slowness, brisk=BRISK_ROUND * slowness, share=share
+            "beat", began=began, share=share, pause=self.timeouts.pause, **limits
         )
         self._clock.add(beat)
         return beat

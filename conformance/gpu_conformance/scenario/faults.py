@@ -3,7 +3,6 @@
 import math
 import time
 
-from gpu_conformance.checks.clock import LONGEST_PAUSE
 from gpu_conformance.fleet.model import DRIVER, MADE_BY_SCENARIO, WORKLOAD_LABELS
 from gpu_conformance.history import actions
 from gpu_conformance.kube.api import STRATEGIC
@@ -31,7 +30,9 @@ class Faults:
         """Nothing happens for longer than a status may lag, so that an untrue one is seen."""
         timeouts = self._context.timeouts
         # The rule looks at each round of the canary, so its first and last look add to the lag.
-        self.rest(math.ceil((timeouts.deadlines["status"] + 2 * LONGEST_PAUSE) / timeouts.reaction))
+        self.rest(
+            math.ceil((timeouts.deadlines["status"] + 2 * timeouts.pause) / timeouts.reaction)
+        )
 
     def churn_node(self) -> None:
         self._context.act(actions.ChurnNode())

@@ -6,7 +6,7 @@ from typing import Any
 from gpu_conformance.checks.claim import State
 from gpu_conformance.cluster.base import FAKE_GPUS
 from gpu_conformance.fleet.gpu_labels import Partitioning
-from gpu_conformance.fleet.model import DRIVER, WORKLOAD_LABELS
+from gpu_conformance.fleet.model import DAEMON_LABELS, DRIVER, WORKLOAD_LABELS
 from gpu_conformance.history import actions, notes
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.api import ApiError
@@ -140,15 +140,11 @@ class Node:
         self, has_local_storage: bool = False, has_sidecar_first: bool = False
     ) -> None:
         """A bare pod that asks for one GPU or partition, and runs until it is evicted."""
-        context, hostname = self._context, "kubernetes.io/hostname"
-        offered = dig(self._object, "status", "allocatable", default={})
-        is_gpu = context.vendor.labels.is_gpu_resource
-        names = (name for name, amount in sorted(offered.items()) if is_gpu(name) and amount != "0")
-        limits = {"resources": {"limits": {next(names, context.vendor.gpu_resource): "1"}}}
+        context, limits = self._context, self._one_gpu()
         metadata = {"generateName": "workload-", "namespace": "default", "labels": WORKLOAD_LABELS}
         sidecars = [context.backend.idle_container("sidecar")] * has_sidecar_first
         spec = {
-            "nodeSelector": {hostname: labels_of(self._object).get(hostname, self.name)},
+            "nodeSelector": self._selector(),
             "terminationGracePeriodSeconds": 600,
             "containers": [*sidecars, context.backend.idle_container("workload") | limits],
             "volumes": [{"name": "scratch", "emptyDir": {}}] * has_local_storage,
@@ -157,6 +153,39 @@ class Node:
         pod = context.create(POD, {"metadata": metadata, "spec": spec})
         never = f"a pod that asks for a GPU does not start on {self.name}"
         context.require(lambda state: None if is_ready(state.world.latest(pod) or pod) else never)
+
+    def run_daemon(self, asks_for_gpu: bool) -> None:
+        """A DaemonSet whose pod uses the GPU here, and says so as far as the operator lets it."""
+        context, client = self._context, self._context.vendor.labels.client_key
+        named = {key: value for key, value in labels_of(self._object).items() if key == client}
+        if not (named or asks_for_gpu):
+            raise Unavailable("needs a node label for the GPUs' other clients, and there is none")
+        container = context.backend.idle_container("daemon")
+        pod = {
+            "nodeSelector": self._selector() | named,
+            "containers": [container | self._one_gpu() if asks_for_gpu else container],
+        }
+        labels = DAEMON_LABELS | {"node": self.name}
+        template = {"metadata": {"labels": labels}, "spec": pod}
+        spec = {"selector": {"matchLabels": labels}, "template": template}
+        metadata = {"generateName": "daemon-", "namespace": "default", "labels": labels}
+        context.act(actions.RunDaemon(self.name, asks_for_gpu))
+        made = context.create(DAEMON_SET, {"metadata": metadata, "spec": spec})
+        never = f"a DaemonSet's pod that uses the GPU does not start on {self.name}"
+        context.require(
+            lambda s: None if any(map(is_ready, s.pods_of([made])[self.name])) else never
+        )
+        context.end_step()
+
+    def _selector(self) -> dict[str, str]:
+        hostname = "kubernetes.io/hostname"
+        return {hostname: labels_of(self._object).get(hostname, self.name)}
+
+    def _one_gpu(self) -> Obj:
+        vendor = self._context.vendor
+        offered = sorted(dig(self._object, "status", "allocatable", default={}).items())
+        names = (name for name, n in offered if vendor.labels.is_gpu_resource(name) and n != "0")
+        return {"resources": {"limits": {next(names, vendor.gpu_resource): "1"}}}
 
     @property
     def _object(self) -> Obj:

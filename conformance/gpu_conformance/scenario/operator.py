@@ -50,6 +50,7 @@ class Operator(OperatorProcess):
         if notes.FIRST_READY not in (state := self._context.state()).world.notes:
             nodes = {node for wanted in state.wanted for node in wanted.nodes}
             self._context.recorder.note(notes.FIRST_READY, len(nodes))
+            self._context.first_ready = state
 
     def configure(self, **settings: Any) -> None:
         """Changes these `Settings` in the live policy, in one write."""

@@ -15,6 +15,7 @@ from gpu_conformance.kube.objects import Obj, dig, merged, name_of
 from gpu_conformance.kube.schemas import leaves
 from gpu_conformance.scenario import crd_upgrade
 from gpu_conformance.scenario.context import ScenarioContext
+from gpu_conformance.scenario.holds import Hold
 from gpu_conformance.scenario.inventory import Inventory
 from gpu_conformance.scenario.operator_process import OperatorProcess
 from gpu_conformance.target import routes
@@ -39,6 +40,21 @@ class Release:
         self.context.act(actions.Install(values or {}, settings))
         self.context.monitor.enter("present")
         self._install(self._target.helm, settings, values or {})
+
+    def install_with(self, settings: Settings, configs: Sequence[Obj]) -> None:
+        """These configs take the place of the chart's before the operator first runs."""
+        context, kinds = self.context, {k.name: k for k in self.context.vendor.kinds.values()}
+        hold = Hold(context, "the operator's start", "start", None, self._target.operator_labels)
+        context.act(actions.Install({}, {}))
+        context.monitor.enter("present")
+        self._run_helm_install(self._target.helm, vars(settings), {})
+        for kind in kinds.values():
+            for made in context.run(context.api.list(kind)):
+                context.delete(kind, made)
+        for config in configs:
+            context.create(kinds[config["kind"]], config)
+        hold.release()
+        self._process.await_running()
 
     def install_older(self, **settings: Any) -> None:
         older = self._target.older
@@ -124,6 +140,11 @@ class Release:
             context.run(context.api.create(SECRET, metadata))
 
     def _install(self, helm: Helm, settings: Obj, on_top: Obj) -> None:
+        values = self._run_helm_install(helm, settings, on_top)
+        self.context.make_users_config(self._namespace, values, self._is_older)
+        self._process.await_running()
+
+    def _run_helm_install(self, helm: Helm, settings: Obj, on_top: Obj) -> Obj:
         context = self.context
         old_version = self._target.file.driver_versions[0]
         context.settings = settings_from({"driver_version": old_version, **settings})
@@ -134,8 +155,7 @@ class Release:
         except CommandFailed as failure:
             context.check_cluster()
             raise Blocked(f"the chart could not be installed: {failure}") from failure
-        context.make_users_config(self._namespace, values, self._is_older)
-        self._process.await_running()
+        return values
 
     def _apply_crds(self, crds: list[Obj]) -> None:
         context = self.context

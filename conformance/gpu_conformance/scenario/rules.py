@@ -1,5 +1,6 @@
 """The end of every scenario: the cluster is left to settle, and the rules are put on record."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 
 from gpu_conformance.checks.catalogue import catalogue
@@ -10,7 +11,7 @@ from gpu_conformance.scenario.chart import NAMESPACE
 from gpu_conformance.scenario.context import ScenarioContext
 
 
-def bring_to_rest(context: ScenarioContext) -> None:
+def bring_to_rest(context: ScenarioContext, note_fresh_install: Callable[[], None]) -> None:
     if context.monitor.since is None:
         return
     # What the rules find after such a failure is reported under its id, so waiting adds nothing.
@@ -19,6 +20,8 @@ def bring_to_rest(context: ScenarioContext) -> None:
     while context.holds and not is_decided:
         context.holds[-1]()
     _note_inputs(context)
+    if not is_decided:
+        note_fresh_install()
     claims = {id_: rule.claim for id_, rule in RULES.items() if rule.mode == "at rest"}
     context.expect_at_rest(claims, waits=not is_decided)
 

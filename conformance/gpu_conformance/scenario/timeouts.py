@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from gpu_conformance.checks.clock import LONGEST_PAUSE, USUAL_PAUSE
 from gpu_conformance.checks.reactions import SHORTEST_HOLD
 from gpu_conformance.target.file import Timing
 
@@ -21,6 +22,11 @@ class Timeouts:
     deadlines: dict[Within, float]
     # For what is up to Kubernetes and the harness alone, in plain seconds.
     cluster: float
+
+    @property
+    def pause(self) -> float:
+        """Between two rounds of the canary. They cost CPU time, and three suffice for a hold."""
+        return min(max(USUAL_PAUSE, self.reaction / 3), LONGEST_PAUSE)
 
     @classmethod
     def of(cls, timing: Timing, scale: float, slowness: float, nodes: int = 0) -> "Timeouts":

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from gpu_conformance.checks.claim import State
 from gpu_conformance.checks.claims.found_upgrades import TOLERANCE
-from gpu_conformance.checks.clock import LONGEST_PAUSE
+from gpu_conformance.checks.clock import USUAL_PAUSE
 from gpu_conformance.checks.node_exclusions import NodeExclusions
 from gpu_conformance.scenario.context import ScenarioContext
 
@@ -20,7 +20,7 @@ def record(context: ScenarioContext, seconds: float | None, until_settled: bool)
     with _stop_requests() as stops:
         print("Recording. Make your change now; Ctrl-C ends it.", file=sys.stderr, flush=True)
         while not stops and (seconds is None or time.monotonic() - began < seconds):
-            time.sleep(0.8 * LONGEST_PAUSE)
+            time.sleep(0.8 * USUAL_PAUSE)
             context.check_cluster()
             if until_settled:
                 state, now = context.state(), time.monotonic()

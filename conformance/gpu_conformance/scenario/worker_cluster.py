@@ -1,13 +1,17 @@
 """One worker's cluster, on which scenarios are played one after another."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
 
 from gpu_conformance.checks.plan import PlannedScenario
+from gpu_conformance.checks.rules import AS_FRESH
 from gpu_conformance.cluster import meter
 from gpu_conformance.cluster.base import Backend
+from gpu_conformance.cluster.scratch import scratch_folder
 from gpu_conformance.errors import Blocked, HarnessError, InputError
 from gpu_conformance.fleet.promises import PROMISES, lack_of
 from gpu_conformance.history.entries import Header, History
@@ -19,6 +23,7 @@ from gpu_conformance.redaction.digests import Digests
 from gpu_conformance.redaction.evidence import redacted_log
 from gpu_conformance.scenario import chart, crd_upgrade, found_operator, rules
 from gpu_conformance.scenario.context import ScenarioContext
+from gpu_conformance.scenario.fresh_installs import FreshInstalls
 from gpu_conformance.scenario.timeouts import Timeouts
 from gpu_conformance.target import routes
 from gpu_conformance.target.prepared import Target
@@ -45,6 +50,8 @@ class WorkerCluster:
         self._last: ScenarioContext | None = None
         self._breakdown: str | None = None
         self._meter: meter.Meter | None = None
+        self._time_scale = time_scale
+        self._fresh_installs = FreshInstalls()
         # Someone else's cluster runs every container, and has what the chart takes for granted.
         self._is_own = backend.own_nodes is None
         if self._is_own:
@@ -127,6 +134,25 @@ class WorkerCluster:
                 raise InputError(f"cannot apply the target's `install_first`: {failure}") from None
             backend.client.run(backend.baseline.take())
 
+    def note_fresh_install(self, context: ScenarioContext, may_install: bool) -> None:
+        has_second = may_install and self._second is not None
+        self._fresh_installs.note(context, self._on_second_cluster if has_second else None)
+
+    @cached_property
+    def _second(self) -> "WorkerCluster | None":
+        backend = self.backend.another()
+        return backend and WorkerCluster(
+            backend, self.target, self.evidence, self._time_scale, None
+        )
+
+    @contextmanager
+    def _on_second_cluster(self) -> Iterator[ScenarioContext]:
+        """What happens there is not kept."""
+        assert self._second
+        header = Header("a fresh install", self.target.file.dialect, time.time(), True)
+        with scratch_folder() as folder, closing(Recorder(folder / "log", header, None)) as log:
+            yield self._second.new_context(log)
+
     def note_usage(self, recorder: Recorder) -> None:
         if self._meter:
             recorder.note(meter.NOTE, self._meter.read())
@@ -146,6 +172,8 @@ class WorkerCluster:
             scenario.path(self.evidence, ".log").write_bytes(stored.encode())
 
     def close(self) -> None:
+        if second := vars(self).get("_second"):
+            second.close()
         self.backend.stop()
 
 
@@ -192,13 +220,19 @@ class ScenarioRun:
             # Also when blocked: what was broken before that is still broken.
             if self._context:
                 self._context.finish()
-                rules.bring_to_rest(self._context)
+                rules.bring_to_rest(self._context, partial(self._note_fresh_install, self._context))
                 rules.record(self._context)
                 if not error:
                     return found_operator.absence(self._context)
         except HarnessError as failure:
             return self._worker.diagnose(failure)
         return f"the scenario could not go on: {error}" if error else None
+
+    def _note_fresh_install(self, context: ScenarioContext) -> None:
+        try:
+            self._worker.note_fresh_install(context, AS_FRESH in self.scenario.requirements)
+        except Blocked as error:
+            context.skip(AS_FRESH, f"needs a fresh install, which did not come up: {error}")
 
     def _record_rules_if_possible(self) -> None:
         """For a scenario that ends early. A broken cluster must not hide why it did."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from gpu_conformance.fleet.model import Config
 from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, dig, merged, name_of
-from gpu_conformance.kube.schemas import spec_schema
+from gpu_conformance.kube.schemas import FieldPath, spec_schema
 from gpu_conformance.sim.config import Programs
 from gpu_conformance.sim.sandbox import check_sandbox
 from gpu_conformance.target import programs, webhooks
@@ -80,6 +81,18 @@ class Target:
     @cached_property
     def chart_crds(self) -> ChartCrds:
         return ChartCrds.of(self.helm, self.file, self.rendered)
+
+    @property
+    def operator_labels(self) -> Obj:
+        """Those of its pods."""
+        named = ("Deployment", self.file.operator.deployment)
+        [deployment, *_] = (o for o in self.rendered if (o["kind"], name_of(o)) == named)
+        return dict(deployment["spec"]["selector"]["matchLabels"])
+
+    def ignores(self, path: FieldPath) -> bool:
+        """Whether the target file gives a reason why this chart value has no effect."""
+        above = (".".join(path[:length]) for length in range(1, len(path) + 1))
+        return any(fnmatchcase(each, p) for each in above for p in self.file.ignored_values)
 
     def crds(self) -> list[Obj]:
         return self.chart_crds.all()

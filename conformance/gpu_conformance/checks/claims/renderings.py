@@ -16,13 +16,16 @@ from gpu_conformance.kube.schemas import leaves
 
 
 @checker("renderings_are_accepted", in_full=True)
-def renderings_are_accepted(state: State, sweep: str) -> Iterator[Problem]:
+def renderings_are_accepted(
+    state: State, sweep: str, may_be_rejected: bool = False
+) -> Iterator[Problem]:
     """A chart may refuse a changed value. A fault that its `base` has too is not the value's."""
     told = set()
     for name, case, _ in _cases(state, sweep):
         base = case.get("base")
         faults = [case["refusal"]] if case["refusal"] and not base else _faults(state, case)
-        anyway = _faults(state, base) if base else []
+        faults += [] if may_be_rejected else rejections(state, case)
+        anyway = [*_faults(state, base), *rejections(state, base)] if base else []
         for fault in faults:
             if fault not in anyway and (key := (case.get("setting", name), fault)) not in told:
                 told.add(key)
@@ -119,6 +122,11 @@ def kind_is_not_rendered(state: State, sweep: str, kind: str) -> Iterator[Proble
         )
 
 
+def rejections(state: State, case: Obj) -> list[str]:
+    noted = (state.note(notes.rendered(number)) for number in case["objects"])
+    return [f"{title(n['object'])} is rejected: {n['error']}" for n in noted if n.get("error")]
+
+
 def _cases(state: State, sweep: str) -> Iterator[tuple[str, Obj, list[Obj]]]:
     for name, case in state.examine(state.note(sweep), "a rendering").items():
         yield name, case, [state.note(notes.rendered(n))["object"] for n in case["objects"]]
@@ -128,7 +136,6 @@ def _faults(state: State, case: Obj) -> list[str]:
     found = [f"the chart breaks: {case['crash']}"] if case["crash"] else []
     for seen in (state.note(notes.rendered(number)) for number in case["objects"]):
         obj = seen["object"]
-        found += [f"{title(obj)} is rejected: {seen['error']}"] if seen.get("error") else []
         for path, value in leaves(obj.get("spec") or {}) if seen.get("stored") else ():
             stored = dig(seen["stored"], "spec", *path)
             # The items of a list may gain defaults.

@@ -6,9 +6,16 @@ from gpu_conformance.checks.claim import NotArisen, Problem, Span, State, checke
 from gpu_conformance.checks.claims.status import is_said_ready
 from gpu_conformance.checks.describe import driver_summary, status_course
 from gpu_conformance.checks.upgrades import FEWEST_NODES, most_nodes
-from gpu_conformance.fleet.model import DRIVER, GpuNode
-from gpu_conformance.kube.kinds import NODE
-from gpu_conformance.kube.objects import boot_id_of, is_cordoned, name_of, node_of
+from gpu_conformance.fleet.model import DAEMON_LABELS, DRIVER, GpuNode
+from gpu_conformance.kube.kinds import NODE, POD
+from gpu_conformance.kube.objects import (
+    boot_id_of,
+    has_labels,
+    is_cordoned,
+    name_of,
+    node_of,
+    uid_of,
+)
 
 _MOST_NODES_SHOWN = 8
 
@@ -173,3 +180,12 @@ def _why_down(node: GpuNode) -> Problem | None:
     stage = node.drivers[0].stage if node.drivers else "missing"
     shown = [each.evidence for each in node.drivers]
     return None if node.runs() else Problem(f"has its driver {stage}", shown)
+
+
+@checker("daemons_were_restarted")
+def daemons_were_restarted(state: State) -> Iterator[Problem]:
+    """The pods of the scenario's DaemonSets are not those of the step's start."""
+    daemons = [pod for pod in state.before.all(POD) if has_labels(pod, DAEMON_LABELS)]
+    for pod in state.examine(daemons, "a DaemonSet's pod that uses the GPU"):
+        if (now := state.world.latest(pod)) and uid_of(now) == uid_of(pod):
+            yield Problem(f"{name_of(pod)} of a DaemonSet has used the GPU all along", [now])

@@ -10,6 +10,8 @@ from gpu_conformance.history.entries import History, Mode
 
 # What a backend may read beside its watches.
 AUDIT_LOG, OPERATOR_LOG = "audit log", "operator's log"
+# A scenario that serves this rule gets a second cluster to be compared with.
+AS_FRESH = "RULE-014"
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ RULES = {
     "RULE-011": Rule(rest.marks_are_kept()),
     "RULE-012": Rule(rest.status_has_followed()),
     "RULE-013": Rule(rest.pods_can_run()),
+    AS_FRESH: Rule(rest.is_as_a_fresh_install()),
 }
 
 

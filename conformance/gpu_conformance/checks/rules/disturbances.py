@@ -34,6 +34,8 @@ class Disturbances:
     # They have been without the label that shows their GPU.
     lapsed: set[str] = field(default_factory=set)
     with_workload: set[str] = field(default_factory=set)
+    # A DaemonSet's pod asks for their GPU. No drain evicts such a pod.
+    with_daemon: set[str] = field(default_factory=set)
     # The scenario has allowed upgrades to evict its workloads, which have no owner.
     may_evict: bool = False
     # The scenario itself may have taken their driver. None stands for all nodes.
@@ -51,7 +53,7 @@ class Disturbances:
         """`Wanted` describes only the specs that the verbs write."""
         return _RAW_SPEC in self.everywhere
 
-    def obstacle(self, fleet: Fleet) -> str | None:
+    def obstacle(self, fleet: Fleet, reads_specs: bool = True) -> str | None:
         """Why nothing can be expected of the cluster at rest."""
         labels = (value for each in fleet.in_force() for value in each.pod_labels.values())
         if not all(map(_LABEL_VALUE.fullmatch, labels)):
@@ -59,7 +61,8 @@ class Disturbances:
         served = Counter(n for each in fleet.wanted if each.component == DRIVER for n in each.nodes)
         if served and max(served.values()) > 1:
             return "two driver resources select one node"
-        return "a hold is in force" if self.holds else min(self.everywhere, default=None)
+        reasons = self.everywhere if reads_specs else self.everywhere - {_RAW_SPEC}
+        return "a hold is in force" if self.holds else min(reasons, default=None)
 
     def out_of_order(self, fleet: Fleet) -> set[str]:
         """The nodes of which nothing is expected."""
@@ -79,6 +82,7 @@ class Disturbances:
     def may_stall_upgrades(self, fleet: Fleet) -> bool:
         """One node can use up the limit, so what holds it up may hold up all."""
         held_up = self.out_of_order(fleet) | self.cordoned | self.tainted.keys()
+        held_up |= self.with_daemon
         held_up |= {
             node_of(pod)
             for pod in fleet.workloads
@@ -133,6 +137,8 @@ class Disturbances:
                 self.with_workload.add(node)
                 # It starts only on a node that has its driver again.
                 self.driver_taken.discard(node)
+            case actions.RunDaemon(node, asks_for_gpu):
+                self.with_daemon |= {node} if asks_for_gpu else set()
             case actions.Cordon(node):
                 self.cordoned.add(node)
             case _ if node := getattr(action, "node", None):

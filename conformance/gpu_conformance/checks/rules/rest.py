@@ -6,10 +6,12 @@ Each looks only at what the rules before it leave, so that one defect does not f
 from collections.abc import Iterator
 from contextlib import suppress
 
+from gpu_conformance.checks import projection
 from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, State, checker
 from gpu_conformance.checks.claims import cleanup, placement, pod_specs, status
 from gpu_conformance.checks.claims.disruption import lost_marks
 from gpu_conformance.checks.claims.drivers import outdated_nodes
+from gpu_conformance.checks.claims.fresh_install import departures, remains
 from gpu_conformance.checks.rules.disturbances import Disturbances, check_all_is_on_record
 from gpu_conformance.fleet.model import DEVICE_PLUGIN, DRIVER, FEATURE_DISCOVERY, Wanted
 from gpu_conformance.history import notes
@@ -100,7 +102,10 @@ def gpus_are_advertised(state: State) -> Iterator[Problem]:
 
 @checker("marks_are_kept")
 def marks_are_kept(state: State) -> Iterator[Problem]:
-    disturbed, marked = _at_rest(state), []
+    """Also once the operator has been uninstalled."""
+    has_left = state.world.notes.get(notes.PHASE) == "leaving"
+    check_all_is_on_record(state.note(notes.RULE_INPUTS))
+    disturbed, marked = Disturbances.of(state) if has_left else _at_rest(state), []
     for name, node in state.world.nodes().items():
         labels = state.world.notes.get(notes.users_labels(name), {})
         machine, is_cordoned = state.world.machine(name), name in disturbed.cordoned
@@ -137,13 +142,32 @@ def pods_can_run(state: State) -> Iterator[Problem]:
         yield from pod_specs.malformed(each)
 
 
-def _at_rest(state: State) -> Disturbances:
+@checker("is_as_a_fresh_install")
+def is_as_a_fresh_install(state: State) -> Iterator[Problem]:
+    """It needs no knowledge of the specs, so it also holds of those written field by field."""
+    disturbed = _at_rest(state, reads_specs=False)
+    if (noted := state.world.notes.get(notes.FRESH_OPERANDS)) is None:
+        raise NoSubject("needs a fresh install of the scenario's last specs")
+    if refusing := [each for each in state.configs if each.in_force and each.refuses]:
+        raise NoSubject(f"needs specs that can be carried out, but {refusing[0]} is refused")
+    aside = {*disturbed.out_of_order(state), *disturbed.tainted, *disturbed.lapsed}
+    # An installation that has only just turned ready may yet add to its operands.
+    if not noted["is_at_rest"] or disturbed.may_stall_upgrades(state):
+        aside = set(state.nodes)
+    fresh = projection.projected_operands(noted["operands"], aside)
+    now = projection.projected_operands(projection.operands_of(state), aside)
+    state.examine(fresh or now, "an operand's DaemonSet")
+    yield from (Problem(f"unlike a fresh install, {text}") for text in departures(fresh, now))
+    yield from map(Problem, remains(fresh, now) if noted["is_at_rest"] else ())
+
+
+def _at_rest(state: State, reads_specs: bool = True) -> Disturbances:
     """Raises unless the operator has had its chance."""
     check_all_is_on_record(inputs := state.note(notes.RULE_INPUTS))
     disturbed = Disturbances.of(state)
     if state.world.notes.get(notes.PHASE) != "present":
         raise NoSubject("needs a scenario that ends with the operator installed")
-    if why := disturbed.obstacle(state):
+    if why := disturbed.obstacle(state, reads_specs):
         raise NoSubject(f"needs a cluster that can come to rest, but {why}")
     pods = (pod for pod in state.world.all(POD) if objects.is_pod_of(pod, inputs["deployment"]))
     if not any(map(is_ready, pods)):

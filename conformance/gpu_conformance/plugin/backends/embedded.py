@@ -13,6 +13,8 @@ from gpu_conformance.cluster.embedded import Embedded
 from gpu_conformance.cluster.memory_budget import WORKER_BYTES, MemoryBudget
 from gpu_conformance.cluster.topology import MOST_NODES
 from gpu_conformance.plugin.markers import SCENARIO
+from gpu_conformance.plugin.usage import as_usage_error
+from gpu_conformance.target.file import load_target
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.tools import prefetch
 from gpu_conformance.tools.cgroups import memory_limit
@@ -21,6 +23,8 @@ REPEATED = ("gpus", "nodes")
 # Two pools, and an upgrade that crosses three nodes in a quarter at a time.
 _FEWEST_NODES = 4
 _MOST_WORKERS = 4
+# A cluster whose operator may take so long to react is idle for more than half of the time.
+_SLOW_REACTION_SECONDS = 3
 
 
 def add_options(group: pytest.OptionGroup) -> None:
@@ -40,7 +44,14 @@ def add_options(group: pytest.OptionGroup) -> None:
 def default_workers(config: pytest.Config) -> int:
     """Each worker has a control plane of its own, and spends much of its time in holds."""
     fitting = max(1, memory_limit() // WORKER_BYTES)
-    return 0 if config.option.nodes else min((os.cpu_count() or 1) + 1, fitting, _MOST_WORKERS)
+    if config.option.nodes:
+        return 0
+    with as_usage_error():
+        target, _ = load_target(config.option.target or "reference")
+    cores = os.cpu_count() or 1
+    if target.timing.reaction_seconds >= _SLOW_REACTION_SECONDS:
+        return min(2 * cores, fitting, 2 * _MOST_WORKERS)
+    return min(cores + 1, fitting, _MOST_WORKERS)
 
 
 def make_backend(config: pytest.Config, target: Target) -> Backend:

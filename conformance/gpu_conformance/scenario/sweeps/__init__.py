@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from gpu_conformance.checks import claims
+from gpu_conformance.checks.claim import Claim
 from gpu_conformance.errors import Blocked
 from gpu_conformance.fleet.model import DRIVER
 from gpu_conformance.fleet.setting_tables import Area
@@ -14,8 +15,10 @@ from gpu_conformance.scenario.node import Node
 from gpu_conformance.scenario.release import Release
 from gpu_conformance.scenario.sweeps.blocks import BlockSweep
 from gpu_conformance.scenario.sweeps.chart import ChartSweeps
+from gpu_conformance.scenario.sweeps.fields import FieldSweep
 from gpu_conformance.scenario.sweeps.fresh_install import FreshInstall
 from gpu_conformance.scenario.sweeps.settings import SettingsSweep
+from gpu_conformance.scenario.sweeps.values import ValueSweeps
 
 _REVIEW = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", False)
 _RBAC = "rbac.authorization.k8s.io"
@@ -43,14 +46,23 @@ class Sweeps:
     def chart(self) -> ChartSweeps:
         return ChartSweeps(self._context)
 
+    @cached_property
+    def values(self) -> ValueSweeps:
+        return ValueSweeps(self._context)
+
     def settings(self, area: Area) -> SettingsSweep:
         return SettingsSweep(self._release, area)
 
     def fresh_install(self) -> FreshInstall:
         return FreshInstall(self._release)
 
-    def absent_blocks(self, area: Area) -> None:
-        BlockSweep(self._context, self.settings(area)).play()
+    def absent_blocks(self, area: Area, part: int = 0, parts: int = 1) -> None:
+        """A long sweep is played in parts, each of which may get a cluster of its own."""
+        BlockSweep(self._context, self.settings(area)).play(part, parts)
+
+    def fields(self, *areas: Area) -> Claim:
+        has_vms = "vm-workloads" in self._context.target.offers()
+        return FieldSweep(self._release, [a for a in areas if a != "vms" or has_vms]).play()
 
     def outages(self, driver: str | None = None) -> None:
         """Takes each operand down for as long as a status may lag; with `driver`, only its pods."""

@@ -8,13 +8,13 @@ from itertools import zip_longest
 
 from gpu_conformance.history import notes
 from gpu_conformance.kube.api import ApiError
+from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.objects import Obj, dig, merged
 from gpu_conformance.kube.schemas import FieldPath, blocks_of, leaves, nested, without
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.sweeps.settings import SettingsSweep
-from gpu_conformance.scenario.sweeps.trials import Silence
+from gpu_conformance.scenario.sweeps.trials import INVALID, Silence
 
-_INVALID = (400, 422)
 # Deeper blocks are Kubernetes' own types, which the operator only copies.
 _DEEPEST = 3
 
@@ -33,10 +33,14 @@ class BlockSweep:
         self._trials = settings.trials
         self._cases: dict[str, list[str]] = {}
 
-    def play(self) -> None:
-        for base, tops in self._settings.plain_specs():
-            self._trials.restore(base)
-            self._play_batches(base, deque(batches(variants(self._settings.schema, base, tops))))
+    def play(self, part: int, parts: int) -> None:
+        self._settings.install({})
+        for base, tops in self._settings.plain_specs(self._trials.spec()):
+            if own := [*batches(variants(self._settings.schema, base, tops))][part::parts]:
+                self._trials.restore(base)
+                self._play_batches(base, deque(own))
+        if not self._cases and part:
+            raise Unavailable("needs more blocks than the earlier parts of this sweep take")
         seen: Obj = {name: {"crashes": [], "waits": []} for name in self._cases}
         for name, texts in self._cases.items():
             for text in texts:
@@ -54,7 +58,7 @@ class BlockSweep:
                 faults = trials.attempt(name, spec, twice=_switches_on(base, spec))
                 is_accepted = True
             except ApiError as error:
-                if error.status not in _INVALID:
+                if error.status not in INVALID:
                     raise
                 faults, is_accepted = [], False
             if has_stopped := bool(faults or trials.is_refused()):

@@ -152,7 +152,7 @@ class ChartSweeps:
             elif above and not (
                 dig(target.main_config and target.main_config.obj, "spec", *path) is not None
                 or "deprecated" in field.get("description", "").lower()
-                or ".".join(in_values) in target.file.ignored_values
+                or target.ignores(in_values)
             ):
                 own[path] = sample_of(field)
         yield from [own] if own else ()

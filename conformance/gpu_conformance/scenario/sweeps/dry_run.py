@@ -30,7 +30,8 @@ _LONGEST_CAUSE = 400
 
 
 class DryRun:
-    def __init__(self, context: ScenarioContext) -> None:
+    def __init__(self, context: ScenarioContext, asks_server: bool = True) -> None:
+        self._asks_server = asks_server
         self._context = context
         self._kinds = {(kind.group, kind.name): kind for kind in context.run(discover(context.api))}
         self._custom = {crd["spec"]["group"] for crd in context.target.crds()}
@@ -55,7 +56,7 @@ class DryRun:
         if (text := json.dumps(obj, sort_keys=True)) not in self._numbers:
             self._numbers[text] = len(self._numbers)
             obj = obj | {"metadata": obj.get("metadata") or {}}
-            answer = self._apply(obj)
+            answer = self._apply(obj) if self._asks_server else {}
             if obj.get("kind") == SECRET.name:
                 # A chart may make up a key. The digest still shows whether two renderings differ.
                 obj = {

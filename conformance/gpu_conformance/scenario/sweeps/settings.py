@@ -7,7 +7,7 @@ from gpu_conformance.checks import claims
 from gpu_conformance.fleet.model import Role
 from gpu_conformance.fleet.setting_tables import Area, TracedSettings
 from gpu_conformance.kube.objects import Obj, merged
-from gpu_conformance.kube.schemas import leaves, nested, without
+from gpu_conformance.kube.schemas import FieldPath, leaves, nested, without
 from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.release import Release
 from gpu_conformance.scenario.sweeps.trials import Trials
@@ -20,7 +20,8 @@ class SettingsSweep:
         self._context = context = release.context
         self._release, self._operator = release, Operator(release)
         self._role: Role = "driver" if area == "pools" else "main"
-        self.schema = context.target.spec_schema(context.vendor.kind(self._role))
+        self.kind = context.vendor.kind(self._role)
+        self.schema = context.target.spec_schema(self.kind)
         defaults = context.target.helm.defaults()
         self._rounds = context.vendor.tables.traced_settings(area, self.schema, defaults)
         self.trials = Trials(context, self._operator, self._role)
@@ -32,16 +33,20 @@ class SettingsSweep:
         for traced in self._rounds:
             fields = without(traced.fields, self._culprits)
             if traced is self._rounds[0]:
-                self._install(fields)
+                self.install(fields)
             else:
                 self.trials.write("a new value for every setting", fields, merge=True)
             self._take_out_culprits(traced)
             yield self._marks(traced)
 
-    def plain_specs(self) -> Iterator[tuple[Obj, list[str]]]:
-        """Installs. For each mode: a spec with all operands on, and the blocks that count."""
-        self._install({})
-        installed = self.trials.spec()
+    @property
+    def traced_paths(self) -> set[FieldPath]:
+        """Those of all that it sets."""
+        optional = {tuple(path.split(".")) for each in self._rounds for path in each.optional}
+        return optional | {path for each in self._rounds for path, _ in leaves(each.fields)}
+
+    def plain_specs(self, installed: Obj) -> Iterator[tuple[Obj, list[str]]]:
+        """For each mode: that spec with all operands on, and the blocks that count."""
         for traced in self._rounds[1::2]:
             plain = without(traced.fields, traced.optional)
             yield (
@@ -55,7 +60,7 @@ class SettingsSweep:
         self.trials.write("no optional setting", without(self.trials.spec(), optional))
         return [asdict(mark) for traced in self._rounds for mark in traced.marks]
 
-    def _install(self, fields: Obj) -> None:
+    def install(self, fields: Obj) -> None:
         context, release = self._context, self._release
         in_pools = self._role == "driver"
         values = {} if in_pools else context.vendor.tables.as_values(fields)

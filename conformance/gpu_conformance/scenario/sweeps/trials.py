@@ -25,7 +25,8 @@ from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.timeouts import Within
 
-_TRACER = "gpu-conformance/variant"
+INVALID = (400, 422)
+TRACER = "gpu-conformance/variant"
 _REFUSED = "its status refuses it"
 
 
@@ -104,7 +105,7 @@ class Trials:
     def _ask(self, name: str, spec: Obj, within: Within, may_fail: bool) -> str | None:
         monitor, tracer = self._context.monitor, str(next(self._numbers))
         self.write(
-            name, merged(spec, nested(self._tracer, {_TRACER: tracer} if self._tracer else {}))
+            name, merged(spec, nested(self._tracer, {TRACER: tracer} if self._tracer else {}))
         )
 
         def obstacle(state: State) -> str | None:
@@ -113,7 +114,7 @@ class Trials:
             if may_fail and (refuses or len(monitor.crashes) > self._crashes_told):
                 return None
             traced = [
-                annotations_of(each["spec"]["template"]).get(_TRACER) == tracer
+                annotations_of(each["spec"]["template"]).get(TRACER) == tracer
                 for each in state.managed
                 if controller_of(each)["uid"] == config.uid and not is_deleting(each)
             ]

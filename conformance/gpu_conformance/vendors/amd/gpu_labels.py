@@ -26,6 +26,7 @@ class AmdLabels:
     partitioning_taint: Obj | None = keys.PARTITIONING_TAINT
     partitioned_key = keys.PROFILE_STATE
     discovery_keys: Sequence[str] = keys.GPU_LABELS
+    client_key: str | None = None
 
     def opt_out(self, operand: str | None) -> dict[str, str]:
         raise Unavailable("needs opt-outs, which this vendor's API does not have")

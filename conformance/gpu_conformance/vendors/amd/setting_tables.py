@@ -39,6 +39,9 @@ class AmdTables:
     def as_values(self, fields: Obj) -> Obj:
         return {"deviceConfig": {"spec": fields}}
 
+    def acts_unseen(self, field: tuple[str, ...]) -> bool:
+        return field[:2] == ("driver", "upgradePolicy")
+
     def tracer_path(self, role: Role) -> tuple[str, ...]:
         return ()
 

@@ -36,6 +36,7 @@ class NvidiaLabels:
     partitioning_taint: Obj | None = None
     partitioned_key = keys.MIG_STATE
     discovery_keys: Sequence[str] = keys.PCI_LABELS
+    client_key: str | None = keys.DEPLOY + "client"
     runtime_class = "nvidia"
 
     def opt_out(self, operand: str | None) -> dict[str, str]:

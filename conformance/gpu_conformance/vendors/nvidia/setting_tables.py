@@ -6,6 +6,7 @@ from gpu_conformance.fleet.model import Role
 from gpu_conformance.fleet.setting_tables import Area, TracedSettings
 from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, labels_of
+from gpu_conformance.kube.schemas import FieldPath
 from gpu_conformance.vendors.nvidia import keys, traced_settings
 
 _RUNTIME_CLASS = Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", False)
@@ -31,6 +32,10 @@ class NvidiaTables:
 
     def as_values(self, fields: Obj) -> Obj:
         return fields
+
+    def acts_unseen(self, field: FieldPath) -> bool:
+        # The default layout is given only to a node on which feature discovery has found MIG.
+        return "upgradePolicy" in field or field == ("migManager", "config", "default")
 
     def tracer_path(self, role: Role) -> tuple[str, ...]:
         return ("daemonsets", "annotations") if role == "main" else ("annotations",)

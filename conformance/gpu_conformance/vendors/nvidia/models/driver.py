@@ -22,6 +22,7 @@ _CLIENTS = (
     "dcgm",
     "dcgm-exporter",
     "mig-manager",
+    "client",
 )
 _LONGEST_LOAD_SECONDS = 10
 
@@ -33,7 +34,7 @@ async def manager(container: Container, machine: Machine) -> None:
     container.host_files[_RETURNING] = " ".join(placed_by(container, labels))
     await set_labels(machine, {key: _paused(value) for key, value in labels.items()})
     try:
-        await container.changes.until(lambda: not placed_by(container, labels))
+        await container.changes.until(lambda: not _has_clients(machine, labels))
         if (
             annotations_of(container.node()).get(keys.PREFIX + "gpu-driver-upgrade-enabled")
             != "true"
@@ -58,6 +59,12 @@ async def run(container: Container, machine: Machine) -> None:
         await asyncio.Future()
     finally:
         container.host_files.pop(DRIVER_GATE, None)
+
+
+def _has_clients(machine: Machine, labels: dict[str, str]) -> bool:
+    """In any namespace."""
+    selectors = (pod["spec"].get("nodeSelector") or {} for pod in machine.pods.values())
+    return any(labels.keys() & each.keys() for each in selectors)
 
 
 def _started_apps(container: Container) -> set[str]:
