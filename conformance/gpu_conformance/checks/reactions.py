@@ -22,6 +22,7 @@ from gpu_conformance.kube.objects import (
     name_of,
     uid_of,
 )
+from gpu_conformance.node.api_faults import has_struck
 
 # No hold is shorter, whatever a target declares: even a prompt operator needs time to act.
 SHORTEST_HOLD = 0.5
@@ -110,6 +111,8 @@ class ReactionTimer:
         elif obj["kind"] == POD.name and controller_of(obj).get("kind") == "ReplicaSet":
             # Any other Deployment's pod is taken for the operator's too, which only costs a timing.
             self._accounts.add(account_of(obj))
+            self._is_excused = True
+        elif has_struck(obj):
             self._is_excused = True
         elif change := self._change(earlier, obj, gone):
             if (since := self.silent_since) is not None:

@@ -15,6 +15,7 @@ _BAD_INPUT = 4
 # `cli/NAME.py` has a function of the same name, unless `_ELSEWHERE` says otherwise.
 _COMMANDS = {
     "run": "Play the suites, and judge the operator. Takes the options of `pytest suites/`.",
+    "explore": "Search for sequences of events that break a rule. Takes the options of `run`.",
     "watch": "Record a real upgrade or repartition, then judge it. Takes the options of `run`.",
     "up": "Keep a cluster with fake GPUs and the operator running, until Ctrl-C.",
     "list": "List the requirements.",
@@ -30,7 +31,7 @@ _COMMANDS = {
 }
 _ELSEWHERE = {"list": "catalogue:list_requirements", "explain": "catalogue:explain"}
 # Their options are pytest's to parse.
-_TAKE_RAW_ARGUMENTS = ("run", "watch", "up", "certify")
+_TAKE_RAW_ARGUMENTS = ("run", "explore", "watch", "up", "certify")
 
 
 def main() -> None:

@@ -2,15 +2,13 @@
 
 import os
 import zipfile
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from gpu_conformance.cli.arguments import Parser
-from gpu_conformance.cli.run import OutcomeListener, play
+from gpu_conformance.cli.run import OwningListener, play
 from gpu_conformance.errors import InputError
-from gpu_conformance.plugin.controller import OWNERSHIP
 from gpu_conformance.report.certification import bundle
 from gpu_conformance.report.certification.certificate import assess
 from gpu_conformance.report.certification.release import CORE, Release
@@ -18,16 +16,7 @@ from gpu_conformance.report.facts import harness_version
 from gpu_conformance.report.text import one_line
 
 
-class _Listener(OutcomeListener):
-    def __init__(self) -> None:
-        # No other run may take the report folder before the bundle is made from it.
-        self.ownership = ExitStack()
-
-    def pytest_unconfigure(self, config: pytest.Config) -> None:
-        super().pytest_unconfigure(config)
-        if OWNERSHIP in config.stash:
-            self.ownership = config.stash[OWNERSHIP].pop_all()
-
+class _Listener(OwningListener):
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
         if config.option.pause_on_failure:

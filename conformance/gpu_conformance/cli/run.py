@@ -5,11 +5,12 @@ import os
 import shlex
 import sys
 from collections.abc import Generator, Sequence
+from contextlib import ExitStack
 
 import pytest
 
 from gpu_conformance.paths import bundled
-from gpu_conformance.plugin.controller import OUTCOME
+from gpu_conformance.plugin.controller import OUTCOME, OWNERSHIP
 from gpu_conformance.report.outcome import INCONCLUSIVE, Outcome
 
 
@@ -20,6 +21,18 @@ class OutcomeListener:
 
     def pytest_unconfigure(self, config: pytest.Config) -> None:
         self.outcome = config.stash.get(OUTCOME, None)
+
+
+class OwningListener(OutcomeListener):
+    """It keeps other runs out of the report folder until `ownership` is closed."""
+
+    def __init__(self) -> None:
+        self.ownership = ExitStack()
+
+    def pytest_unconfigure(self, config: pytest.Config) -> None:
+        super().pytest_unconfigure(config)
+        if OWNERSHIP in config.stash:
+            self.ownership = config.stash[OWNERSHIP].pop_all()
 
 
 class _DemandingScenarios:
@@ -43,6 +56,10 @@ def run(*arguments: str) -> int:
 
 
 def play(arguments: Sequence[str], *plugins: object) -> int:
+    return run_pytest(arguments, _DemandingScenarios(), *plugins)
+
+
+def run_pytest(arguments: Sequence[str], *plugins: object) -> int:
     suites = shlex.quote(glob.escape(str(bundled("suites"))))
     names_workers = any(word.partition("=")[0] == "--tx" for word in arguments)
     own = [
@@ -56,4 +73,4 @@ def play(arguments: Sequence[str], *plugins: object) -> int:
         # Scenarios differ much in length, so no worker takes a stock of them.
         "--maxschedchunk=1",
     ]
-    return int(pytest.main([*own, *arguments], plugins=[_DemandingScenarios(), *plugins]))
+    return int(pytest.main([*own, *arguments], plugins=[*plugins]))

@@ -20,6 +20,8 @@ NODE_LIFECYCLE = "node-lifecycle"
 REBOOT = "reboot"
 # Any number of nodes, which take any image without pulling it.
 SIMULATED_NODES = "simulated-nodes"
+# A proxy can be put between the operator and the API server.
+API_FAULTS = "api-faults"
 
 
 class Backend(ABC):

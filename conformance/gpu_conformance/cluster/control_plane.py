@@ -11,7 +11,7 @@ import trustme
 from gpu_conformance.cluster.memory_budget import MemoryBudget
 from gpu_conformance.history.audit import AUDIT_POLICY
 from gpu_conformance.kube.connection import Connection
-from gpu_conformance.sim.config import LEASE_SECONDS
+from gpu_conformance.sim.config import EGRESS_SOCKET, LEASE_SECONDS
 from gpu_conformance.tools import program
 from gpu_conformance.tools.cgroups import memory_limit
 from gpu_conformance.tools.children import Child
@@ -31,6 +31,13 @@ _NO_FLOW_CONTROL = (
 )
 # etcd would ask a proxy for its own socket, whose address does not look like loopback.
 _NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}
+# A Service's address is on no real network, so the simulator takes the calls to it.
+_TO_SIMULATOR = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": EGRESS_SOCKET}}}
+_EGRESS = {
+    "apiVersion": "apiserver.k8s.io/v1beta1",
+    "kind": "EgressSelectorConfiguration",
+    "egressSelections": [{"name": "cluster", "connection": _TO_SIMULATOR}],
+}
 
 
 class ControlPlane:
@@ -73,6 +80,7 @@ class ControlPlane:
             "--experimental-watch-progress-notify-interval=1s",
         )
         self._write("audit-policy.json", AUDIT_POLICY)
+        self._write("egress.json", _EGRESS)
         self._start(
             "kube-apiserver",
             f"--etcd-servers={_ETCD_CLIENTS}",
@@ -91,6 +99,7 @@ class ControlPlane:
             "--service-account-signing-key-file=accounts.key",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--allow-privileged",
+            "--egress-selector-config-file=egress.json",
             # No node has such an address, so `kubectl logs` fails at once and dials nothing.
             "--kubelet-preferred-address-types=ExternalDNS",
             *(() if flow_control else _NO_FLOW_CONTROL),

@@ -58,7 +58,7 @@ class Embedded(base.Backend):
         self.nodes = nodes
         self.workstation, self._gpu_trouble = find_workstation(gpus)
         fakes = {base.FAKE_GPUS, base.HOLD_POINTS, base.NODE_LIFECYCLE, base.REBOOT}
-        fakes.add(base.SIMULATED_NODES)
+        fakes |= {base.SIMULATED_NODES, base.API_FAULTS}
         self.capabilities = frozenset({base.INSTALL, PROBES, *(() if gpus == "real" else fakes)})
         self.children: list[Child] = []
         self._programs = programs

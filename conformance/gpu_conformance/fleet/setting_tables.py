@@ -68,7 +68,7 @@ class SettingTables(Protocol):
         """The chart values that give the main config these fields."""
 
     def acts_unseen(self, field: FieldPath) -> bool:
-        """Whether it steers what the operator does later, and so shows in no object at rest."""
+        """Whether it acts only in an upgrade, or with what an idle, bare cluster lacks."""
 
     def tracer_path(self, role: Role) -> tuple[str, ...]:
         """A spec's annotations for all its pods. Empty if its status tells which spec it saw."""

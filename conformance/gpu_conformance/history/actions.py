@@ -10,6 +10,7 @@ from typing import Any, ClassVar, dataclass_transform
 from gpu_conformance.kube.objects import Obj
 
 BY_VERB: dict[str, type["Action"]] = {}
+_TELLING = ("step", "effect", "devices", "state", "resource", "path")
 
 
 @dataclass_transform(frozen_default=True)
@@ -24,6 +25,13 @@ class Action:
 
     def __str__(self) -> str:
         return self.template.format_map({k: _shown(v) for k, v in asdict(self).items()}).strip()
+
+    def tags(self) -> set[str]:
+        """What sort of thing it does, whatever the nodes and the values."""
+        fields = asdict(self)
+        details = [name for name, value in fields.get("settings", {}).items() if value]
+        details += [*fields.get("labels", ()), *filter(None, map(fields.get, _TELLING))]
+        return {self.verb, *(f"{self.verb}:{each}" for each in details)}
 
     def stored(self) -> Obj:
         return {"verb": self.verb, **asdict(self)}
@@ -46,6 +54,10 @@ class Label(Action, verb="node.label", text="label {node} {labels}"):
 
 
 class Cordon(Action, verb="node.cordon", text="cordon {node}"):
+    node: str
+
+
+class Uncordon(Action, verb="node.uncordon", text="uncordon {node}"):
     node: str
 
 
@@ -87,6 +99,10 @@ class RunWorkload(Action, verb="node.run_workload", text="start a GPU workload o
     node: str
     has_local_storage: bool = False
     has_sidecar_first: bool = False
+
+
+class EndWorkloads(Action, verb="node.end_workloads", text="end the GPU workloads on {node}"):
+    node: str
 
 
 class RunDaemon(Action, verb="node.run_daemon", text="start a DaemonSet that uses {node}'s GPU"):
@@ -164,6 +180,12 @@ class WriteSpec(Action, verb="operator.write_spec", text="give the {role} config
     restores: bool = False
 
 
+class SetField(Action, verb="operator.set_field", text="set {path}={value} in the {role} config"):
+    path: str
+    value: Any
+    role: str
+
+
 class CreateDriver(Action, verb="operator.create_driver", text="create {name} for [{selector}]"):
     name: str
     selector: Mapping[str, str]
@@ -226,6 +248,54 @@ class DeletePolicy(Action, verb="faults.delete_policy", text="delete the policy"
 
 class CopyPolicy(Action, verb="faults.copy_policy", text="create the policy {name}"):
     name: str
+
+
+class Settle(Action, verb="faults.settle", text="let the cluster settle"):
+    """Until nothing changes any more."""
+
+
+class Interpose(Action, verb="api_faults.interpose", text="put a proxy before the operator"):
+    """It serves the operator's processes that start from now on."""
+
+
+class KillAfterWrite(
+    Action,
+    verb="api_faults.kill_after_write",
+    text="kill the operator after write {nth} {resource}",
+):
+    nth: int
+    resource: str
+
+
+class FailWrite(
+    Action, verb="api_faults.fail_write", text="answer {status} to write {nth} {resource}"
+):
+    status: int
+    nth: int
+    resource: str
+
+
+class LoseAnswer(
+    Action, verb="api_faults.lose_answer", text="lose the answer to write {nth} {resource}"
+):
+    nth: int
+    resource: str
+
+
+class CutWatches(Action, verb="api_faults.cut_watches", text="cut the watches {resource}"):
+    resource: str
+
+
+class DelayWatches(Action, verb="api_faults.delay_watches", text="delay the watches {resource}"):
+    resource: str
+
+
+class TakeApiAway(Action, verb="api_faults.take_away", text="take the API from the operator"):
+    """No request of the operator's gets an answer."""
+
+
+class RestoreApi(Action, verb="api_faults.restore", text="end the API faults"):
+    """Also those that have not struck yet."""
 
 
 class AddForeign(Action, verb="foreign_objects.add", text="create others' objects: {sort}"):

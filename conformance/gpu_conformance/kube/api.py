@@ -23,6 +23,8 @@ _SILENT_SECONDS = 150.0
 # Without a limit, a thousand nodes open a connection each, and time out behind one another.
 _MOST_AT_ONCE = 12
 _POD_OR_NODE = re.compile(rb'\{"type":"\w+","object":\{"kind":"(Pod|Node)","apiVersion":"v1",')
+# The answers to an object that does not fit its schema.
+INVALID = (400, 422)
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 

@@ -7,6 +7,7 @@ import pytest
 
 from gpu_conformance.history.actions import Action
 from gpu_conformance.scenario import replay as replaying
+from gpu_conformance.scenario.api_faults import ApiFaults
 from gpu_conformance.scenario.cluster import Cluster
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.faults import Faults
@@ -31,6 +32,12 @@ def helm_release(_gpu_conformance_release: Release) -> Release:
 def faults(_gpu_conformance_context: ScenarioContext, _gpu_conformance_cluster: Cluster) -> Faults:
     """What goes wrong in a cluster, or is done to it by hand."""
     return Faults(_gpu_conformance_context)
+
+
+@pytest.fixture
+def api_faults(_gpu_conformance_context: ScenarioContext) -> ApiFaults:
+    """What goes wrong between the operator and the API server."""
+    return ApiFaults(_gpu_conformance_context)
 
 
 @pytest.fixture

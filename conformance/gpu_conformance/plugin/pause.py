@@ -68,9 +68,9 @@ class Pause:
         ]
         judge = Judge(history)
         for expectation in (*history.expectations(), *so_far):
-            is_new = expectation.end == now
-            is_known = expectation.requirement in self._run.known_failures
-            if is_new and not is_known and (found := judge.judge(expectation)).verdict == "fail":
+            if expectation.end != now or (found := judge.judge(expectation)).verdict != "fail":
+                continue
+            if not self._run.is_known(expectation.requirement, found.message, history):
                 self._pause(f"{expectation.requirement} fail: {found.message}")
 
     def _pause(self, cause: str) -> None:

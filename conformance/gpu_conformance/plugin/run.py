@@ -11,10 +11,11 @@ import pytest
 from gpu_conformance.checks.plan import Plan
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.cluster.scratch import scratch_folder
+from gpu_conformance.history.entries import History
 from gpu_conformance.plugin import backends, options
 from gpu_conformance.redaction.digests import Digests
 from gpu_conformance.report import folder
-from gpu_conformance.report.known_failures import load_known_failures
+from gpu_conformance.report.known_failures import load_known_failures, reason_for, tags_of
 from gpu_conformance.target.free_text import digests_for
 from gpu_conformance.target.prepared import Target
 
@@ -22,6 +23,8 @@ from gpu_conformance.target.prepared import Target
 REPORT_DIR_INPUT = "gpu_conformance_report_dir"
 SALT_INPUT = "gpu_conformance_salt"
 PLAN_CHANNEL_INPUT = "gpu_conformance_plan_channel"
+# Only the workers of `explore` have it.
+COORDINATOR_INPUT = "gpu_conformance_coordinator"
 # Only a worker on another host has it.
 CHANNEL_INPUT = "gpu_conformance_channel"
 
@@ -30,7 +33,7 @@ class Run:
     """Nothing is fetched or written until a scenario needs it."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self.config = config
+        self.config, config.stash[RUN] = config, self
         self.worker_input: dict[str, Any] = getattr(config, "workerinput", {})
         self.time_scale: float = config.option.timeout_scale or 1.0
         self.is_remote = CHANNEL_INPUT in self.worker_input
@@ -73,6 +76,10 @@ class Run:
         self.config.add_cleanup(folder.mark_in_use(self.report_dir).close)
         return folder.evidence_in(self.report_dir)
 
+    def is_known(self, id_: str, message: str, history: History) -> bool:
+        known, scenario = self.known_failures.get(id_, ()), history.header.scenario
+        return bool(reason_for(known, scenario, self.redacted(message), tags_of(history)))
+
     def redacted(self, text: str) -> str:
         return self.digests.hide(text) if self.digests else text
 
@@ -80,3 +87,6 @@ class Run:
         clean_up = ExitStack()
         self.config.add_cleanup(clean_up.close)
         return clean_up.enter_context(scratch_folder())
+
+
+RUN = pytest.StashKey[Run]()

@@ -86,13 +86,13 @@ class ScenarioPlugin:
         scenario = item.stash[SCENARIO]
         cases = judge_scenario(scenario.planned(), history, scenario.requirements)
         bad = [case for case in cases if case.verdict in ("fail", "inconclusive")]
-        if not all(map(self._is_excused, bad)):
+        if not all(self._is_excused(case, history) for case in bad):
             item.user_properties.append(IS_VERDICT)
             verdicts = ", ".join(f"{case.requirement} {case.verdict}" for case in bad)
             pytest.fail(verdicts, pytrace=False)
         if bad:
             pytest.xfail(f"known or modelled: {', '.join(case.requirement for case in bad)}")
 
-    def _is_excused(self, case: Case) -> bool:
-        is_known = case.requirement in self._run.known_failures
+    def _is_excused(self, case: Case, history: History) -> bool:
+        is_known = self._run.is_known(case.requirement, case.message, history)
         return case.verdict == "fail" and (case.modelled or is_known)

@@ -72,6 +72,19 @@ class Result(BaseModel):
         return [case for case in self.cases if case.verdict == self.verdict]
 
 
+class Finding(BaseModel):
+    """A sequence of steps, made by `explore`, that broke a rule."""
+
+    rule: Line
+    message: Text
+    steps: list[Line] = Field(description="As its test has them, without the waits.")
+    confirmed: bool = Field(description="Its test broke the rule again.")
+    test: Line = Field(description="A path within the report folder.")
+    scenario: Line
+    known: bool = Field(description="All that its test broke is in the known-failures file.")
+    known_failures: Text = Field(description="The entries for that file that would list it.")
+
+
 class TimeSpent(BaseModel):
     """Seconds of CPU, and the seconds that those leave of the time that passed."""
 
@@ -140,6 +153,7 @@ class Report(BaseModel):
     operator: OperatorFigures | None = Field(
         default=None, description="The median install among those on the most nodes."
     )
+    findings: list[Finding] = []
 
     def by_suite(self) -> dict[str, list[Result]]:
         suites: dict[str, list[Result]] = {}

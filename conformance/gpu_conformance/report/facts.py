@@ -13,6 +13,8 @@ from gpu_conformance.kube.objects import Obj
 from gpu_conformance.redaction.command import is_address, redacted_command
 from gpu_conformance.redaction.digests import Digests, keeping_host
 from gpu_conformance.redaction.fields import with_free_text
+from gpu_conformance.report.exploration import Exploration
+from gpu_conformance.report.known_failures import KnownFailure, KnownFailures
 from gpu_conformance.report.text import Line, Text
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.userfiles import limits
@@ -63,6 +65,9 @@ class RunFacts(BaseModel):
     defects: list[Line]
     timeout_scale: float
     known_failures: dict[Line, Text]
+    known_cases: dict[Line, list[KnownFailure]] = Field(
+        default={}, description="The known failures that name cases or a cause."
+    )
     command: Line = Field(description="Repeats the run; with `--requirement ID`, one verdict.")
     vendor: Vendor = Vendor()
     features: list[Line] = []
@@ -82,11 +87,22 @@ class RunFacts(BaseModel):
     free_text: Literal["digests", "kept"] | None = Field(
         default=None, description="How a user's free text is stored. Null before release 0.3.0."
     )
+    exploration: Exploration | None = Field(default=None, description="Null but after `explore`.")
+
+    def known(self, id_: str) -> list[KnownFailure]:
+        whole = (
+            [KnownFailure(reason=self.known_failures[id_])] if id_ in self.known_failures else []
+        )
+        return whole + self.known_cases.get(id_, [])
 
     @classmethod
-    def of(cls, target: Target, digests: Digests | None, **facts: Any) -> "RunFacts":
+    def of(
+        cls, target: Target, digests: Digests | None, known_failures: KnownFailures, **facts: Any
+    ) -> "RunFacts":
         """Without `digests`, the user's free text is kept."""
-        file = target.file
+        file, known = target.file, known_failures.items()
+        facts["known_failures"] = {id_: k.reason for id_, ks in known for k in ks if k.is_whole}
+        facts["known_cases"] = {id_: ks for id_, ks in known if id_ not in facts["known_failures"]}
         if target.chart:
             facts["chart"] = {name: getattr(target.chart, name) for name in Chart.model_fields}
             facts["values"] = target.values

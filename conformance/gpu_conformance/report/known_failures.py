@@ -1,27 +1,80 @@
-"""The known-failures file: requirements whose `fail` leaves the exit status alone."""
+"""The known-failures file: the fails that leave the exit status alone."""
 
 import difflib
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable, Mapping, Set
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
 from gpu_conformance.errors import InputError
+from gpu_conformance.history import actions
+from gpu_conformance.history.entries import History
 from gpu_conformance.userfiles import FileModel, key_lines, load
 
 _SHOWN_PROBLEMS = 20
 _Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_WHEN = re.compile(r"^((after|at|from) [\d.]+ s: )+")
+_MORE = re.compile(r"and \d+ more")
+_PARTICULAR = re.compile(r"[^\s,]*(\d|\w[-./=:]\w|[\"{\[])[^\s,]*")
+_STARS = re.compile(r"\*([, ]+\*)+")
+_ONLY_WAITING = (
+    *(actions.Await, actions.Observe, actions.Rest, actions.Settle),
+    *(actions.Interpose, actions.ReachHold, actions.ReleaseHold, actions.RestoreApi),
+)
 
 
-class _KnownFailures(FileModel):
-    schema_version: Literal[1] = Field(1, alias="schema")
-    failures: dict[str, _Reason] = Field(default_factory=dict)
+class KnownFailure(FileModel):
+    """With a reason alone, it covers every case of its requirement."""
+
+    reason: _Reason
+    # The names of scenarios.
+    cases: list[str] = Field(default_factory=list)
+    # A cause: the outlines of a message's lines, and the sorts of action that come before it.
+    symptoms: list[str] = Field(default_factory=list)
+    after: list[str] = Field(default_factory=list)
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.cases or self.symptoms or self.after)
 
 
-def load_known_failures(path: Path) -> dict[str, str]:
-    """The reason for each, by requirement id."""
-    return load(path, _KnownFailures).failures
+KnownFailures = Mapping[str, list[KnownFailure]]
+
+
+class _File(FileModel):
+    schema_version: Literal[1, 2] = Field(2, alias="schema")
+    # Schema 1 has only the short form.
+    failures: dict[str, _Reason | list[KnownFailure]] = Field(default_factory=dict)
+
+
+def load_known_failures(path: Path) -> dict[str, list[KnownFailure]]:
+    """By requirement id."""
+    return {
+        id_: [KnownFailure(reason=given)] if isinstance(given, str) else given
+        for id_, given in load(path, _File).failures.items()
+    }
+
+
+def reason_for(known: Iterable[KnownFailure], scenario: str, message: str, tags: Set[str]) -> str:
+    """Empty unless every line of the message is accounted for, so that no new cause hides."""
+    fitting = [k for k in known if scenario in (k.cases or [scenario]) and tags >= set(k.after)]
+    found = symptoms_of(message)
+    telling = [each for each in fitting if not each.symptoms or found & set(each.symptoms)]
+    listed = {symptom for each in telling for symptom in each.symptoms or found}
+    return "; ".join(dict.fromkeys(each.reason for each in telling)) if found <= listed else ""
+
+
+def symptoms_of(message: str) -> set[str]:
+    """Its lines without their times, and with `*` for each name, number and value."""
+    lines = (_WHEN.sub("", line) for line in message.splitlines() if not _MORE.fullmatch(line))
+    return {_STARS.sub("*", _PARTICULAR.sub("*", line)) for line in lines}
+
+
+def tags_of(history: History) -> set[str]:
+    done = (each for each in history.actions() if not isinstance(each, _ONLY_WAITING))
+    return {tag for action in done for tag in action.tags()}
 
 
 def check_ids(path: Path, known: Collection[str]) -> None:

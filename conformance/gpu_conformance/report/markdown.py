@@ -27,7 +27,8 @@ def _blocks(report: Report) -> Iterator[str]:
     yield from (f"**{markdown_inline(notice)}**" for notice in wording.notices(report))
     rows = ([suite, *(str(n or "") for n in counts)] for suite, counts in report.counts().items())
     yield table(["suite", *COLUMNS], rows)
-    findings = [
+    findings = [*wording.findings(report)]
+    findings += [
         (f"{result.id} fail ({result.remarks}): {result.claim}", wording.bug_report(result))
         for result in wording.failures(report)
     ] + [

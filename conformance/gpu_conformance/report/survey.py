@@ -1,5 +1,6 @@
 """What the histories of a run say of its scenarios, its nodes and its containers."""
 
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from gpu_conformance.kube.objects import Obj, dig, is_pod_of, name_of
 from gpu_conformance.node.probe import is_fake
 from gpu_conformance.report import figures
 from gpu_conformance.report.document import Cluster, Container, Grade, Node, Scenario
+from gpu_conformance.report.known_failures import tags_of
 
 # What a history that was tampered with can raise. The judge calls such a one inconclusive.
 DAMAGE = (InputError, LookupError, TypeError, ValueError, AttributeError)
@@ -21,6 +23,8 @@ _INTERRUPTED = "the run was interrupted"
 
 class Survey:
     def __init__(self, evidence: Path, deployment: str) -> None:
+        # By scenario, the sorts of action in it.
+        self.tags: dict[str, set[str]] = defaultdict(set)
         self._deployment = deployment
         self._facts: dict[str, dict[str, None]] = {}
         self._nodes: dict[tuple[str, str], Node] = {}
@@ -32,6 +36,7 @@ class Survey:
         name = history.header.scenario
         with suppress(*DAMAGE):
             self._look_through(history)
+            self.tags[name] = tags_of(history)
             ends = [entry.data for entry in history.of_type("end")]
             is_cut = not ends or ends[0].get("trouble") == _INTERRUPTED
             self._taken_in[name] = Scenario(

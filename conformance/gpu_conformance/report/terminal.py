@@ -20,6 +20,8 @@ def summary(outcome: Outcome, folder: Path) -> Iterator[str]:
         yield f"{some([result.id for result in results])} inconclusive:"
         yield _indented(f"{cause}\nrepeat: {results[0].repeat}")
         yield ""
+    for title, text in wording.findings(report):
+        yield from (title, _indented(text), "")
     yield from _table(report)
     if unmapped := {c.name for c in report.cluster.containers if c.ran_as == "unmapped"}:
         yield f"Not in the target file, and so left idle: {some(sorted(unmapped))}."

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from gpu_conformance.report.document import COLUMNS, Case, Report, Result
+from gpu_conformance.report.exploration import Exploration
 from gpu_conformance.report.survey import SIMULATED
 from gpu_conformance.report.text import counted, one_line, some
 
@@ -37,8 +38,10 @@ def notices(report: Report) -> Iterator[str]:
         done = sum(each.state in ("played", "skipped") for each in report.scenarios)
         total = counted(len(report.scenarios), "scenario")
         yield f"This report is partial: the run ended after {done} of {total}."
+    if report.run.exploration and report.run.exploration.interrupted:
+        yield "The search was cut short."
     for result in report.results:
-        if result.now_passes:
+        if result.now_passes and not report.run.exploration:
             yield f"{result.id} now passes: take it off the known failures."
 
 
@@ -67,11 +70,22 @@ def bug_report(result: Result) -> str:
         alike[case.message].append(case)
     for first, *rest in alike.values():
         where = first.scenario + (f", and alike in {counted(len(rest), 'other')}" if rest else "")
-        lines += [f"in {where}:", textwrap.indent("\n".join(_findings(first)), "  ")]
+        lines += [f"in {where}:", textwrap.indent("\n".join(_story(first)), "  ")]
     return "\n".join([*lines, f"repeat: {result.repeat}"])
 
 
-def _findings(case: Case) -> Iterator[str]:
+def findings(report: Report) -> Iterator[tuple[str, str]]:
+    """A title and a text for each finding of `explore`."""
+    for each in report.findings:
+        state = "known" if each.known else "confirmed" if each.confirmed else "unconfirmed"
+        parts = [each.message, "after:", textwrap.indent("\n".join(each.steps), "  ")]
+        if each.known_failures:
+            parts += ["to list it as known, under `failures`:"]
+            parts += [textwrap.indent(each.known_failures.rstrip(), "  ")]
+        yield f"Finding of {each.rule} ({state}): {each.test}", "\n".join(parts)
+
+
+def _story(case: Case) -> Iterator[str]:
     yield case.message
     events = [f"{event.t:8.2f} s  {event.text}" for event in case.events]
     if len(events) > _MOST_EVENTS:
@@ -120,7 +134,7 @@ def tested(report: Report) -> dict[str, str]:
 
 def measured(report: Report) -> dict[str, str]:
     """The figures that the backend could take, as labelled lines."""
-    rows = {}
+    rows = _covered(report.run.exploration) if report.run.exploration else {}
     if spent := report.time:
         rows["Time"] = (
             f"control plane {spent.control_plane:.0f} s, operator {spent.operator:.0f} s, "
@@ -135,6 +149,25 @@ def measured(report: Report) -> dict[str, str]:
         label = f"Operator on {counted(own.nodes, 'node')}"
         rows[label] = ", ".join(part for part in parts if part)
     return rows
+
+
+def _covered(explored: Exploration) -> dict[str, str]:
+    def listed(counts: dict[str, int]) -> str:
+        return ", ".join(f"{name} {count}" for name, count in sorted(counts.items()))
+
+    steps = sum(explored.steps.values())
+    pace = f", {60 * steps / explored.seconds:.0f} steps a minute" if explored.seconds else ""
+    rows = {
+        "Explored": f"{counted(explored.sequences, 'sequence')} in {explored.seconds:.0f} s on "
+        f"{counted(explored.workers, 'cluster')} with --seed {explored.seed}{pace}",
+        "Steps": listed(explored.steps),
+        "Sequences that each rule judged": listed(explored.rules),
+        "Reached": f"{counted(explored.states, 'state')} of a node or a resource, "
+        f"{counted(len(explored.writes), 'kind')} of write",
+        "Sequences with a known failure": str(explored.known or ""),
+        "Sequences that ended early": listed(explored.troubles),
+    }
+    return {label: text for label, text in rows.items() if text}
 
 
 def _operator(report: Report) -> str:

@@ -49,8 +49,9 @@ class Cluster:
             if (machine := world.machine(name)) and machine.gpu and os in (None, machine.os)
         ]
 
-    def add_node(self, like: Node, **unlike: Any) -> Node:
+    def add_node(self, like: Node | str, **unlike: Any) -> Node:
         """`unlike` gives the fields of `MachineState` in which it differs."""
+        like = self.node(like) if isinstance(like, str) else like
         self._context.act(actions.AddNode(like.name, unlike))
         machine = replace(like.machine, name=f"joined-{len(self._names)}", layouts=[], boot=0)
         self._names += self._join([replace(machine, **unlike)])

@@ -45,7 +45,7 @@ class ExistingNodes(Cluster):
     def node(self, name: str) -> Node:
         return ExistingNode(self._context, name)
 
-    def add_node(self, like: Node, **unlike: Any) -> Node:
+    def add_node(self, like: Node | str, **unlike: Any) -> Node:
         raise Unavailable("needs node-lifecycle: it would add a node")
 
     @cached_property

@@ -3,12 +3,14 @@
 import math
 import time
 
+from gpu_conformance.checks.rules.honesty import is_contradicted
 from gpu_conformance.fleet.model import DRIVER, MADE_BY_SCENARIO, WORKLOAD_LABELS
 from gpu_conformance.history import actions
 from gpu_conformance.kube.api import STRATEGIC
 from gpu_conformance.kube.kinds import DAEMON_SET, POD, Kind
 from gpu_conformance.kube.objects import Obj, name_of, namespace_of, pod_spec_of
-from gpu_conformance.scenario import wake_up
+from gpu_conformance.scenario import settling, wake_up
+from gpu_conformance.scenario.api_faults import ApiFaults
 from gpu_conformance.scenario.context import ScenarioContext
 
 _BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", True)
@@ -33,6 +35,20 @@ class Faults:
         self.rest(
             math.ceil((timeouts.deadlines["status"] + 2 * timeouts.pause) / timeouts.reaction)
         )
+
+    def settle(self) -> bool:
+        """Waits until nothing changes any more. False if the operator leaves something undone."""
+        self._context.prepare(actions.Settle())
+        is_in_order = settling.await_stillness(self._context)
+        if is_contradicted(self._context.state()):
+            self.outlast_the_status()
+        self._context.end_step()
+        return is_in_order
+
+    def release_holds(self, but_api_faults: bool = False) -> None:
+        for release in list(self._context.holds):
+            if not (but_api_faults and isinstance(getattr(release, "__self__", None), ApiFaults)):
+                release()
 
     def churn_node(self) -> None:
         self._context.act(actions.ChurnNode())

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gpu_conformance.checks.claim import State
+from gpu_conformance.checks.rules.disturbances import Disturbances
 from gpu_conformance.cluster.base import FAKE_GPUS
+from gpu_conformance.errors import Blocked
 from gpu_conformance.fleet.gpu_labels import Partitioning
 from gpu_conformance.fleet.model import DAEMON_LABELS, DRIVER, WORKLOAD_LABELS
 from gpu_conformance.history import actions, notes
@@ -17,8 +19,10 @@ from gpu_conformance.kube.objects import (
     boot_id_of,
     controller_of,
     dig,
+    is_cordoned,
     is_ready,
     labels_of,
+    node_of,
     taints_of,
 )
 from gpu_conformance.node import machine as machines
@@ -62,8 +66,16 @@ class Node:
         return lambda: self.label(labels)
 
     def cordon(self) -> None:
-        self._context.act(actions.Cordon(self.name))
-        self._context.patch(NODE, self._object, {"spec": {"unschedulable": True}})
+        """A node that is cordoned already shows no trace of it, so nothing is done to one."""
+        if not is_cordoned(self._object):
+            self._context.act(actions.Cordon(self.name))
+            self._context.patch(NODE, self._object, {"spec": {"unschedulable": True}})
+
+    def uncordon(self) -> None:
+        """Takes back the scenario's own cordon."""
+        if self.name in Disturbances.of(self._context.state()).cordoned:
+            self._context.act(actions.Uncordon(self.name))
+            self._context.patch(NODE, self._object, {"spec": {"unschedulable": None}})
 
     def taint(self, key: str, value: str = "", effect: str = "NoSchedule") -> None:
         context = self._context
@@ -78,8 +90,14 @@ class Node:
                 context.run(context.api.patch(POD, pod, nudge))
 
     def remove_taints(self) -> None:
-        self._context.act(actions.RemoveTaints(self.name))
-        self._context.patch(NODE, self._object, {"spec": {"taints": None}})
+        """Those of the topology and of the scenario."""
+        context = self._context
+        done = map(actions.action_in, context.world.actions)
+        own = {each.key for each in done if isinstance(each, actions.Taint)}
+        own |= {each["key"] for each in self.machine.taints}
+        context.act(actions.RemoveTaints(self.name))
+        while not self._set_taints(lambda taints: [t for t in taints if t["key"] not in own]):
+            context.backend.check_alive()
 
     def change_os(self, version: str) -> None:
         key = NFD + "system-os_release.VERSION_ID"
@@ -154,6 +172,12 @@ class Node:
         never = f"a pod that asks for a GPU does not start on {self.name}"
         context.require(lambda state: None if is_ready(state.world.latest(pod) or pod) else never)
 
+    def end_workloads(self) -> None:
+        self._context.act(actions.EndWorkloads(self.name))
+        for pod in self._context.state().workloads:
+            if node_of(pod) == self.name:
+                self._context.delete(POD, pod)
+
     def run_daemon(self, asks_for_gpu: bool) -> None:
         """A DaemonSet whose pod uses the GPU here, and says so as far as the operator lets it."""
         context, client = self._context, self._context.vendor.labels.client_key
@@ -189,7 +213,9 @@ class Node:
 
     @property
     def _object(self) -> Obj:
-        return self._context.world.nodes()[self.name]
+        if (node := self._context.world.get(NODE, self.name)) is None:
+            raise Blocked(f"there is no node {self.name}")
+        return node
 
     def _lift_taint_once_partitioned(self, state: State) -> bool:
         labels, node = state.vendor.labels, state.node(self.name)

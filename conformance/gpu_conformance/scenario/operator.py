@@ -10,9 +10,10 @@ from gpu_conformance.errors import Blocked
 from gpu_conformance.fleet.model import Role
 from gpu_conformance.fleet.promises import Promise
 from gpu_conformance.history import actions, notes
-from gpu_conformance.kube.api import MERGE
+from gpu_conformance.kube.api import INVALID, MERGE, ApiError
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.objects import Obj, is_deleting, merged, name_of
+from gpu_conformance.kube.schemas import nested
 from gpu_conformance.scenario.driver import Driver
 from gpu_conformance.scenario.operator_process import OperatorProcess
 from gpu_conformance.scenario.release import Release
@@ -77,6 +78,19 @@ class Operator(OperatorProcess):
         )
         style = MERGE if merge else _JSON_PATCH
         context.patch(context.vendor.kind(role), context.config(role).obj, patch, style)
+
+    def driver(self, name: str) -> Driver:
+        return Driver(self._context, name)
+
+    def set_field(self, path: str, value: Any, role: Role = "main") -> None:
+        """None removes it. A value that the API server refuses leaves the spec as it is."""
+        context, config = self._context, self._context.config(role)
+        context.act(actions.SetField(path, value, role))
+        try:
+            context.patch(context.vendor.kind(role), config.obj, {"spec": nested(path, value)})
+        except ApiError as error:
+            if error.status not in INVALID:
+                raise
 
     def daemon_sets(self, but: str) -> list[str]:
         """The names of all operands' DaemonSets but one's."""

@@ -31,7 +31,7 @@ def replay(
         elif isinstance(action, actions.Await):
             context.given([Claim(**each) for each in action.claims], fields["within"])
         elif isinstance(action, actions.AddNode):
-            fixture("cluster").add_node(handles["node"](action.like), **action.changes)
+            fixture("cluster").add_node(action.like, **action.changes)
         elif method:
             subject = handles[handle](fields.pop(handle)) if handle in handles else fixture(handle)
             settings = fields.pop("settings", {})

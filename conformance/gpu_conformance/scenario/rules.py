@@ -19,7 +19,7 @@ def bring_to_rest(context: ScenarioContext, note_fresh_install: Callable[[], Non
     is_decided = any(each and each.level == "MUST" and not each.judges for each in failed)
     while context.holds and not is_decided:
         context.holds[-1]()
-    _note_inputs(context)
+    note_inputs(context)
     if not is_decided:
         note_fresh_install()
     claims = {id_: rule.claim for id_, rule in RULES.items() if rule.mode == "at rest"}
@@ -32,7 +32,7 @@ def record(context: ScenarioContext) -> None:
         return
     context.monitor.read_log()
     context.recorder.catch_up_on_requests()
-    _note_inputs(context)
+    note_inputs(context)
     end = context.check_cluster()
     for id_, rule in RULES.items():
         if rule.mode == "throughout":
@@ -40,7 +40,7 @@ def record(context: ScenarioContext) -> None:
             context.recorder.add("expect", **asdict(expectation))
 
 
-def _note_inputs(context: ScenarioContext) -> None:
+def note_inputs(context: ScenarioContext) -> None:
     backend, recorder = context.backend, context.recorder
     written = {
         (entry.data["resource"].partition("/")[0], entry.data["namespace"], entry.data["name"])

@@ -140,10 +140,9 @@ class WorkerCluster:
 
     @cached_property
     def _second(self) -> "WorkerCluster | None":
-        backend = self.backend.another()
-        return backend and WorkerCluster(
-            backend, self.target, self.evidence, self._time_scale, None
-        )
+        if (backend := self.backend.another()) is None:
+            return None
+        return WorkerCluster(backend, self.target, self.evidence, self._time_scale, None)
 
     @contextmanager
     def _on_second_cluster(self) -> Iterator[ScenarioContext]:

@@ -15,6 +15,8 @@ Mode = Literal["process", "coroutine", "model", "idle", "unmapped"]
 
 # As a kubelet's.
 LEASE_SECONDS = 40
+# In the cluster's folder, where the API server and the simulator both run.
+EGRESS_SOCKET = "egress.sock"
 
 
 class Rule(BaseModel):

@@ -5,16 +5,19 @@ import os
 import signal
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
+from gpu_conformance.kube.api import Api
 from gpu_conformance.kube.connection import ACCOUNT_DIR, ACCOUNT_DIR_VARIABLE, Connection
-from gpu_conformance.kube.objects import Obj, dig, name_of, namespace_of, uid_of
+from gpu_conformance.kube.objects import Obj, controller_of, dig, name_of, namespace_of, uid_of
 from gpu_conformance.node.launch import PLANT_VARIABLE
 from gpu_conformance.node.tasks import run_until
+from gpu_conformance.sim.api_proxy import ApiFaults, proxied
 from gpu_conformance.sim.config import ImageRoot, Rule, SimulatorConfig
+from gpu_conformance.sim.egress import Egress, InnerSocket
 from gpu_conformance.sim.logs import ContainerLog
 from gpu_conformance.sim.machine import Machine
 from gpu_conformance.sim.pod_inputs import PodInputs, expand, is_account_volume
@@ -24,46 +27,67 @@ from gpu_conformance.tools.children import dies_with_parent
 Started = AbstractAsyncContextManager[asyncio.subprocess.Process]
 
 
-async def run_process(
-    config: SimulatorConfig,
-    rule: Rule,
-    machine: Machine,
-    pod: Obj,
-    spec: Obj,
-    inputs: PodInputs,
-    token: str,
-    log: ContainerLog,
-    ready: Callable[[], Awaitable[None]],
-) -> int:
-    """It counts as ready once started: its probes' ports are out of reach."""
-    server = urlsplit(config.server)
-    env = {
-        "HOSTNAME": name_of(pod),
-        "KUBERNETES_SERVICE_HOST": server.hostname or "",
-        "KUBERNETES_SERVICE_PORT": str(server.port),
-        **inputs.env[spec["name"]],
-    }
-    with tempfile.TemporaryDirectory(dir=config.folder, ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch)
-        account = {
-            "token": token,
-            "namespace": namespace_of(pod),
-            "ca.crt": config.ca_file.read_text(),
-        }
-        _write_files(folder / "account", {name: text.encode() for name, text in account.items()})
-        async with _logging_to(log) as output:
+class Processes:
+    def __init__(self, api: Api, config: SimulatorConfig) -> None:
+        self.faults, self.egress = ApiFaults(api), Egress(api)
+        self._api = api
+        self._config = config
+
+    async def run(
+        self,
+        rule: Rule,
+        machine: Machine,
+        pod: Obj,
+        spec: Obj,
+        inputs: PodInputs,
+        token: str,
+        log: ContainerLog,
+        ready: Callable[[], Awaitable[None]],
+    ) -> int:
+        """It counts as ready once started: its probes' ports are out of reach."""
+        config = self._config
+
+        def kill() -> None:
+            with suppress(ProcessLookupError):
+                process.kill()
+
+        def expose(inner_socket: InnerSocket) -> None:
+            self.egress.sandboxes[inner_socket] = pod, spec
+            stack.callback(self.egress.sandboxes.pop, inner_socket)
+
+        async with AsyncExitStack() as stack:
+            scratch = tempfile.TemporaryDirectory(dir=config.folder, ignore_cleanup_errors=True)
+            folder = Path(stack.enter_context(scratch))
+            address, ca_file = config.server, config.ca_file
+            # The chart's hooks run the operator's image too, and are not under test.
+            if self.faults.is_wanted and controller_of(pod).get("kind") == "ReplicaSet":
+                ca_file = folder / "proxy.crt"
+                proxy = proxied(self.faults, self._api, ca_file, kill)
+                address = await stack.enter_async_context(proxy)
+            server = urlsplit(address)
+            env = {
+                "HOSTNAME": name_of(pod),
+                "KUBERNETES_SERVICE_HOST": server.hostname or "",
+                "KUBERNETES_SERVICE_PORT": str(server.port),
+                **inputs.env[spec["name"]],
+            }
+            account = {
+                "token": token,
+                "namespace": namespace_of(pod),
+                "ca.crt": ca_file.read_text(),
+            }
+            _write_files(folder / "account", {k: text.encode() for k, text in account.items()})
+            output = await stack.enter_async_context(_logging_to(log))
             root = config.programs.older_image if rule.older else config.programs.image
             if image := None if rule.command else root:
                 mounts = [*_volumes(folder, machine, pod, spec, inputs)]
                 mounts.append(Mount(folder / "account", ACCOUNT_DIR))
-                started = _in_image(image, spec, env, mounts, server.port or 443, output)
+                started = _in_image(image, spec, env, mounts, server.port or 443, output, expose)
             else:
-                Connection(config.server, config.ca_file, lambda: token).write_kubeconfig(
-                    folder / "kubeconfig"
-                )
+                Connection(address, ca_file, lambda: token).write_kubeconfig(folder / "kubeconfig")
                 started = _local(config, rule, spec, env, folder, output)
-            async with started as process:
-                return await _supervise(process, machine, pod, ready)
+            process = await stack.enter_async_context(started)
+            return await _supervise(process, machine, pod, ready)
 
 
 async def _supervise(
@@ -101,6 +125,7 @@ def _in_image(
     mounts: list[Mount],
     port: int,
     output: IO[bytes],
+    on_network: Callable[[InnerSocket], None],
 ) -> Started:
     default_arguments = [] if spec.get("command") else image.cmd
     argv = [*(spec.get("command") or image.entrypoint), *(spec.get("args") or default_arguments)]
@@ -115,6 +140,7 @@ def _in_image(
         hostname=env["HOSTNAME"][:63],
         api_port=port,
         output=output,
+        on_network=on_network,
     )
 
 

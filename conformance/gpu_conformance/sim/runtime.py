@@ -17,7 +17,7 @@ from gpu_conformance.sim.config import Mode, SimulatorConfig
 from gpu_conformance.sim.logs import ContainerLog, agent_crash
 from gpu_conformance.sim.machine import Machine
 from gpu_conformance.sim.pod_inputs import PodInputs
-from gpu_conformance.sim.process import run_process
+from gpu_conformance.sim.process import Processes
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,7 @@ _PROGRAMMING_ERRORS = (
 
 class Runtime:
     def __init__(self, api: Api, config: SimulatorConfig) -> None:
+        self.processes = Processes(api, config)
         self._api = api
         self._config = config
         # A token is asked for in the middle of a request, so it must not wait for that to end.
@@ -59,8 +60,8 @@ class Runtime:
                         "it in the target file's `kind.pin`"
                     )
                 token = await self._token(pod)
-                return await run_process(
-                    self._config, rule, machine, pod, spec, inputs, token, output, ready
+                return await self.processes.run(
+                    rule, machine, pod, spec, inputs, token, output, ready
                 )
             if rule.mode in ("idle", "unmapped"):
                 return await _idle(pod, spec, ready)

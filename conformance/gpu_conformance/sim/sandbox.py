@@ -5,8 +5,9 @@ import os
 import socket
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -78,11 +79,12 @@ async def sandboxed(
     hostname: str,
     api_port: int,
     output: IO[bytes],
+    on_network: Callable[[Callable[[], Awaitable[socket.socket]]], None] = lambda opener: None,
 ) -> AsyncIterator[Process]:
     """Leaving kills all that is inside, and so does any signal that ends the process.
 
     The return code is the program's, or 128 plus the signal that ended it. `output` needs a
-    file descriptor.
+    file descriptor. `on_network` gets a function that opens sockets in the sandbox's network.
     """
     workdir = "/" + workdir.lstrip("/")
     options = [*_ISOLATION, "--new-session", "--hostname", hostname, "--chdir", workdir]
@@ -124,12 +126,26 @@ async def sandboxed(
                 start_new_session=True,
             )
             stack.push_async_callback(_end, process, keeper, channel)
-        listener = stack.enter_context(await _receive_listener(channel, keeper))
+        listener = stack.enter_context(await _receive_socket(channel, keeper))
         await stack.enter_async_context(relaying(listener, api_port))
+        on_network(partial(_open_socket, channel, keeper, asyncio.Lock()))
         yield process
 
 
-async def _receive_listener(channel: socket.socket, keeper: Process) -> socket.socket:
+async def _open_socket(
+    channel: socket.socket, keeper: Process, turn: asyncio.Lock
+) -> socket.socket:
+    async with turn:
+        channel.send(b".")
+        try:
+            inside = await _receive_socket(channel, keeper)
+        except HarnessError as error:
+            raise ConnectionResetError("the sandbox has ended") from error
+    inside.setblocking(False)
+    return inside
+
+
+async def _receive_socket(channel: socket.socket, keeper: Process) -> socket.socket:
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(channel, readable.set)
     try:

@@ -1,4 +1,4 @@
-"""A script that stays beside one sandbox: it opens the API port inside, and kills it at the end.
+"""A script that stays beside one sandbox: it opens sockets inside, and kills it at the end.
 
 It is a process of its own because only a process with one thread may enter a user namespace.
 It also covers the moments before bubblewrap's --die-with-parent takes hold.
@@ -52,7 +52,10 @@ def keep(channel: socket.socket, info: int, gate: int, port: int) -> None:
         with _listen_inside(pid, port) as listener:
             _open_gate(gate)
             socket.send_fds(channel, [b"."], [listener.fileno()])
-        channel.recv(1)  # Returns when the harness leaves the sandbox, or dies.
+        # Each byte asks for a socket. The channel ends when the harness leaves, or dies.
+        while channel.recv(1):
+            with socket.socket() as inside:
+                socket.send_fds(channel, [b"."], [inside.fileno()])
     finally:
         with suppress(ProcessLookupError):
             signal.pidfd_send_signal(init, signal.SIGKILL)

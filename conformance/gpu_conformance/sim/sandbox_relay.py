@@ -25,19 +25,23 @@ async def _accept(listener: socket.socket, port: int) -> None:
     async with asyncio.TaskGroup() as connections:
         while True:
             inside, _ = await asyncio.get_running_loop().sock_accept(listener)
-            connections.create_task(_carry(inside, port))
+            connections.create_task(_connect(inside, port))
 
 
-async def _carry(inside: socket.socket, port: int) -> None:
+async def _connect(inside: socket.socket, port: int) -> None:
     # Trouble at either end closes the other, as a broken connection would.
     with inside, socket.socket() as outside, suppress(OSError):
         for end in (inside, outside):
             end.setblocking(False)
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         await asyncio.get_running_loop().sock_connect(outside, ("127.0.0.1", port))
-        async with asyncio.TaskGroup() as directions:
-            directions.create_task(_pump(inside, outside))
-            directions.create_task(_pump(outside, inside))
+        await carry(inside, outside)
+
+
+async def carry(one: socket.socket, other: socket.socket) -> None:
+    async with asyncio.TaskGroup() as directions:
+        directions.create_task(_pump(one, other))
+        directions.create_task(_pump(other, one))
 
 
 async def _pump(source: socket.socket, sink: socket.socket) -> None:

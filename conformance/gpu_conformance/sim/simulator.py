@@ -9,6 +9,7 @@ from gpu_conformance.kube.connection import Connection
 from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD
 from gpu_conformance.kube.objects import Obj, name_of, uid_of
 from gpu_conformance.kube.watch import Mirror
+from gpu_conformance.node import api_faults
 from gpu_conformance.node.holds import is_armed
 from gpu_conformance.node.machine import HARNESS_NAMESPACE, MachineState, role_of
 from gpu_conformance.sim.config import SimulatorConfig
@@ -41,6 +42,8 @@ class Simulator:
         try:
             async with self._tasks:
                 self._spawn(self._events.run())
+                if not self._config.real:
+                    self._spawn(self._runtime.processes.egress.run())
                 for mirror in (nodes, self._pods, records):
                     self._spawn(mirror.run())
                     await mirror.listed.wait()
@@ -53,6 +56,8 @@ class Simulator:
     def _on_record(self, record: Obj, gone: bool) -> None:
         if role_of(record) == "hold":
             self._on_hold(record, gone)
+        elif role_of(record) == api_faults.ROLE:
+            self._spawn(self._runtime.processes.faults.see(record, gone))
         elif role_of(record) == "machine":
             self._on_machine(MachineState.from_config_map(record), gone)
 

@@ -138,10 +138,18 @@ def optional_parts_of(target: Target, namespace: str, kubernetes: str) -> Option
     return OptionalParts(target.helm, target.file.optional_values, namespace, kubernetes)
 
 
+def values_named_in(chart: Path) -> set[str]:
+    """The top-level ones."""
+    return set(re.findall(r"\.Values\.(\w+)", _templates(chart)))
+
+
 def _named_in_templates(chart: Path) -> Iterator[FieldPath]:
-    for file in sorted(filter(Path.is_file, chart.glob("templates/**/*"))):
-        for path in _IN_TEMPLATE.findall(file.read_text(errors="replace")):
-            yield tuple(path.split("."))
+    return (tuple(path.split(".")) for path in _IN_TEMPLATE.findall(_templates(chart)))
+
+
+def _templates(chart: Path) -> str:
+    files = sorted(filter(Path.is_file, chart.glob("templates/**/*")))
+    return "\n".join(file.read_text(errors="replace") for file in files)
 
 
 def _turned_on(values: Obj, path: FieldPath) -> Obj:

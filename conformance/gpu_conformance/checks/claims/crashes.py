@@ -7,7 +7,7 @@ from gpu_conformance.checks import spans
 from gpu_conformance.checks.claim import NotArisen, Problem, Span, State, checker
 from gpu_conformance.checks.clock import shows_starvation
 from gpu_conformance.history import notes
-from gpu_conformance.kube.kinds import NODE, POD
+from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD
 from gpu_conformance.kube.objects import (
     boot_id_of,
     is_pod_of,
@@ -16,6 +16,7 @@ from gpu_conformance.kube.objects import (
     restarts_of,
     uid_of,
 )
+from gpu_conformance.node.api_faults import has_struck
 
 # A starved operator loses its leader election within this time, and rightly exits.
 _LEASE_SECONDS = 20
@@ -23,11 +24,16 @@ _LEASE_SECONDS = 20
 
 @checker("never_crashes", in_full=True)
 def never_crashes(span: Span) -> Iterator[Problem]:
-    """Restarts from before the span do not count, nor does one for each reboot of its node."""
+    """Restarts from before the span do not count, nor does one for each reboot of its node.
+
+    After an API fault, a process may end and be restarted. It still may not panic.
+    """
     deployment, reboots = spans.rule_inputs(span)["deployment"], _reboots(span)
     restarts = {uid_of(p): restarts_of(p) for p in span.before.all(POD) if is_pod_of(p, deployment)}
     excused, starved_at, has_crashed = Counter[str](), -float("inf"), False
+    met_a_fault = False
     for entry, phase in spans.with_phases(span):
+        met_a_fault |= bool((record := entry.object_of(CONFIG_MAP.name)) and has_struck(record))
         if entry.type == "beat":
             if shows_starvation(entry):
                 starved_at = entry.t
@@ -39,7 +45,7 @@ def never_crashes(span: Span) -> Iterator[Problem]:
             new, restarts[uid] = restarts_of(pod) - restarts.get(uid, 0), restarts_of(pod)
             by_reboot = min(new, reboots[node_of(pod)] - excused[uid])
             excused[uid] += by_reboot
-            if new > by_reboot and phase == "present":
+            if new > by_reboot and phase == "present" and not met_a_fault:
                 if not has_crashed and entry.t - starved_at < _LEASE_SECONDS:
                     raise NotArisen("the operator restarted while the machine was starved")
                 has_crashed = True

@@ -1,7 +1,8 @@
 """Claims that no chart value and no field of a spec is accepted and then ignored.
 
 A sweep notes a list of trials. Each gives some `settings` a new value: by setting, a word that
-nothing else has, or None where no such word fits.
+nothing else has, or None where no such word fits. Those that it lists as `unreached` are not
+judged.
 """
 
 import json
@@ -52,5 +53,6 @@ def _shown(settings: Obj, changes: list[Obj | None] | list[str]) -> set[str]:
 
 def _inert(state: State, sweep: str, shown_in: Callable[[Obj], set[str]]) -> list[str]:
     trials = state.note(sweep)
-    tried = state.examine({name for each in trials for name in each["settings"]}, "a setting")
+    tried = {name for each in trials for name in each["settings"]}
+    tried = state.examine(tried.difference(*(t.get("unreached", ()) for t in trials)), "a setting")
     return sorted(tried.difference(*map(shown_in, trials)))

@@ -17,6 +17,7 @@ _LABEL_VALUE = re.compile(r"(\w([-\w.]{0,61}\w)?)?", re.ASCII)
 _RAW_SPEC = "a spec was written field by field"
 _STOPPED = "the operator is stopped"
 _BUDGET = "a disruption budget forbids evictions"
+_CUT_OFF = "the operator is kept from the API server's news"
 _EDITED = "its DaemonSets were edited by hand"
 
 
@@ -52,6 +53,22 @@ class Disturbances:
     def has_raw_spec(self) -> bool:
         """`Wanted` describes only the specs that the verbs write."""
         return _RAW_SPEC in self.everywhere
+
+    @property
+    def is_cut_off(self) -> bool:
+        return _CUT_OFF in self.everywhere
+
+    @property
+    def is_stopped(self) -> bool:
+        return _STOPPED in self.everywhere
+
+    @property
+    def has_budget(self) -> bool:
+        return _BUDGET in self.everywhere
+
+    @property
+    def is_edited(self) -> bool:
+        return _EDITED in self.everywhere
 
     def obstacle(self, fleet: Fleet, reads_specs: bool = True) -> str | None:
         """Why nothing can be expected of the cluster at rest."""
@@ -115,6 +132,8 @@ class Disturbances:
                 self.holds -= 1
             case actions.Stop() | actions.Start():
                 self._set(_STOPPED, isinstance(action, actions.Stop))
+            case actions.DelayWatches() | actions.TakeApiAway() | actions.RestoreApi():
+                self._set(_CUT_OFF, not isinstance(action, actions.RestoreApi))
             case actions.SetEvictions(policy):
                 self._set(_BUDGET, policy == "forbid")
             case actions.StallScheduler():
@@ -129,7 +148,7 @@ class Disturbances:
             case actions.AddNode(changes=changes) if changes.keys() & {"os_id", "os_version"}:
                 # An API may offer one image for all systems. DISR-003 is about that.
                 self.driver_taken.add(None)
-            case actions.WriteSpec(restores=False):
+            case actions.WriteSpec(restores=False) | actions.SetField():
                 self.everywhere.add(_RAW_SPEC)
             case actions.Install(values=given) | actions.CreateDriver(fields=given) if given:
                 self.everywhere.add(_RAW_SPEC)
@@ -141,6 +160,8 @@ class Disturbances:
                 self.with_daemon |= {node} if asks_for_gpu else set()
             case actions.Cordon(node):
                 self.cordoned.add(node)
+            case actions.Uncordon(node):
+                self.cordoned.discard(node)
             case _ if node := getattr(action, "node", None):
                 self._see_on(node, action)
 

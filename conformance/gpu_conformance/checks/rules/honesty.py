@@ -15,7 +15,7 @@ from gpu_conformance.checks.rules.disturbances import Disturbances, check_all_is
 from gpu_conformance.fleet.model import Config
 from gpu_conformance.history import notes
 from gpu_conformance.history.entries import Entry
-from gpu_conformance.kube.kinds import POD
+from gpu_conformance.kube.kinds import CONFIG_MAP, POD
 from gpu_conformance.kube.objects import (
     Obj,
     controller_of,
@@ -25,6 +25,7 @@ from gpu_conformance.kube.objects import (
     name_of,
     uid_of,
 )
+from gpu_conformance.node.api_faults import has_struck
 
 
 @checker("status_is_honest")
@@ -36,12 +37,20 @@ def status_is_honest(span: Span) -> Iterator[Problem]:
     for entry, state in span.states():
         if (pod := entry.object_of(POD.name)) and is_pod_of(pod, inputs["deployment"]):
             follower.see_operator(entry, pod)
+        elif (record := entry.object_of(CONFIG_MAP.name)) and has_struck(record):
+            follower.see_api_fault(entry)
         elif entry.object_of(*kinds):
             problems = dict(follower.see_config(entry, state)) | problems
         elif entry.type == "beat":
             problems = dict(follower.see_beat(entry, state)) | problems
     yield from problems.values()
     span.examine(follower.said_ready, "a status that says whether the operands run")
+
+
+def is_contradicted(state: State) -> bool:
+    """Whether the rule would fail if this state lasted."""
+    claiming = (each for each in state.configs if each.ready and each.in_force)
+    return _is_judged(state) and any(any(_contradictions(state, each)) for each in claiming)
 
 
 class _Follower:
@@ -64,6 +73,11 @@ class _Follower:
         if is_ready(pod) and not is_deleting(pod) and not entry.data["gone"]:
             self._operators.add(uid_of(pod))
         self._started, self._since = entry.t, {}
+
+    def see_api_fault(self, entry: Entry) -> None:
+        """The operator may back off, and then work through old news."""
+        self._started, self._since = entry.t, {}
+        self._asked = dict.fromkeys(self._asked, entry.t)
 
     def see_config(self, entry: Entry, state: State) -> Iterator[tuple[str, Problem]]:
         uid = uid_of(entry.data["object"])
@@ -101,7 +115,8 @@ class _Follower:
 
 def _is_judged(state: State) -> bool:
     is_present = state.world.notes.get(notes.PHASE) == "present"
-    return is_present and not Disturbances.of(state).has_raw_spec
+    disturbed = Disturbances.of(state)
+    return is_present and not (disturbed.has_raw_spec or disturbed.is_cut_off)
 
 
 def _contradictions(state: State, config: Config) -> Iterator[str]:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from gpu_conformance.history import notes
-from gpu_conformance.kube.api import ApiError
+from gpu_conformance.kube.api import INVALID, ApiError
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.objects import Obj, dig, merged
 from gpu_conformance.kube.schemas import FieldPath, blocks_of, leaves, nested, without
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.sweeps.settings import SettingsSweep
-from gpu_conformance.scenario.sweeps.trials import INVALID, Silence
+from gpu_conformance.scenario.sweeps.trials import Silence
 
 # Deeper blocks are Kubernetes' own types, which the operator only copies.
 _DEEPEST = 3

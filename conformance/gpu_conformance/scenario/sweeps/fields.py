@@ -1,5 +1,6 @@
 """Giving a live operator a value for each field of a CRD that the vendor's tables leave out."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,17 +8,21 @@ from typing import Any
 
 from gpu_conformance.checks.claim import Claim
 from gpu_conformance.checks.claims import effects
-from gpu_conformance.checks.claims.fresh_install import departures, remains
+from gpu_conformance.checks.claims.fresh_install import departures
 from gpu_conformance.checks.projection import projected, without_digests
 from gpu_conformance.fleet.setting_tables import Area
-from gpu_conformance.kube.api import ApiError
+from gpu_conformance.kube.api import INVALID, ApiError
+from gpu_conformance.kube.kinds import NAMESPACE
 from gpu_conformance.kube.objects import Obj, dig, labels_of, merged
 from gpu_conformance.kube.schemas import FieldPath, fields_of, leaves, nested, sample_of
 from gpu_conformance.scenario.release import Release
 from gpu_conformance.scenario.sweeps.settings import SettingsSweep
-from gpu_conformance.scenario.sweeps.trials import INVALID, TRACER
+from gpu_conformance.scenario.sweeps.trials import TRACER
 
 _SWEEP = "every field given"
+_INVALID = "the API server refuses it"
+# They change with each spec of the sweep.
+_COUNTERS = (TRACER, "deprecated.daemonset.template.generation")
 _SWITCHES = ("enabled", "enable")
 # Deeper fields belong to Kubernetes' own types, which the operator only copies.
 _DEEPEST = 4
@@ -52,15 +57,17 @@ class FieldSweep:
     def play(self) -> Claim:
         """A field that shows in none of the operator's modes is inert."""
         first, *_ = self._sweeps
+        self._release.supply(sorted({name for each in self._sweeps for name in each.inputs}))
         first.install({})
         installed, waiting = self._trials.spec(), self._untraced(first.schema)
         for sweep in self._sweeps:
             for base, tops in sweep.plain_specs(installed):
-                by_base: dict[tuple[FieldPath, ...], list[_Field]] = defaultdict(list)
+                by_base: dict[str, list[_Field]] = defaultdict(list)
                 for each in (each for each in waiting if not tops or each.path[0] in tops):
-                    by_base[_off_around(each.path, first.schema, base)].append(each)
-                for switches, fields in by_base.items():
-                    self._play_on(merged(base, *(nested(p, True) for p in switches)), fields, base)
+                    on = (nested(path, True) for path in _off_around(each.path, first.schema, base))
+                    by_base[json.dumps(merged(sweep.beside(each.path), *on))].append(each)
+                for awake, fields in by_base.items():
+                    self._play_on(merged(base, json.loads(awake)), fields, base)
                 shown = set[str]().union(*map(effects.shown_in_cluster, self._seen))
                 waiting = [each for each in waiting if self._name(each) not in shown]
         self._context.recorder.note(_SWEEP, self._seen)
@@ -80,48 +87,69 @@ class FieldSweep:
 
     def _play_on(self, base: Obj, fields: list[_Field], plain: Obj) -> None:
         """Those that can hold a word go together. Nothing is learnt on a base that is refused."""
-        if self._trials.attempt("a base", base, twice=True) or self._trials.is_refused():
+        self._base = base
+        if self._outcome("a base", base):
             self._trials.restore(plain)
             return
-        before = self._listing()
+        self._start_afresh()
         waiting = [[each for each in fields if each.is_traced]]
         waiting += [[each] for each in fields if not each.is_traced]
         for group in filter(None, waiting):
-            trial = self._attempt(base, before, group)
-            shown = effects.shown_in_cluster(trial)
-            rest = [each for each in group if self._name(each) not in shown]
+            trial = {"settings": self._words(group), "changes": self._changes_by(group)}
+            is_invalid = trial["changes"] == [_INVALID]
+            shown = set() if is_invalid else effects.shown_in_cluster(trial)
             if shown or not trial["changes"]:
-                self._seen.append(trial | {"settings": self._words(group)})
-            if trial["changes"] and rest:
+                self._seen.append(trial)
+            rest = [each for each in group if self._name(each) not in shown]
+            if trial["changes"] and len(group) > 1:
                 half = len(rest) // 2
                 waiting += [rest] if shown else [rest[:half], rest[half:]]
-            # What a field has brought may stay, and must not be taken for the next one's.
-            if trial["changes"]:
-                self._trials.restore(base)
-                before = self._listing()
 
-    def _attempt(self, base: Obj, before: Obj, group: list[_Field]) -> Obj:
-        values = [each.value_for(base) for each in group]
+    def _start_afresh(self) -> None:
+        """What differs between two passes over the base says nothing of a field."""
+        self._trials.restore(self._base)
+        earlier = self._listing()
+        self._trials.restore(self._base)
+        self._before, self._told = self._listing(), set[str]()
+        self._restless = {_place(text) for text in _differences(earlier, self._before)}
+
+    def _changes_by(self, group: list[_Field]) -> list[str]:
+        """What an earlier field brought may stay. So a change counts once, until a fresh start."""
+        name, paths = ", ".join(self._words(group)), [each.path for each in group]
+        values = [each.value_for(self._base) for each in group]
         # The operator's default for a switch is not in the schema, so both values get a turn.
-        is_unset = values == [True] and dig(base, *group[0].path) is None
+        is_unset = values == [True] and dig(self._base, *paths[0]) is None
         for given in (values, [False])[: 1 + is_unset]:
-            spec = merged(base, *map(nested, (each.path for each in group), given))
-            if changes := self._changes(spec, before, ", ".join(self._words(group))):
-                break
-        return {"settings": self._words(group), "changes": changes}
+            spec = merged(self._base, *map(nested, paths, given))
+            changes = self._outcome(name, spec) or self._new_differences()
+            if not changes and self._told:
+                self._start_afresh()
+            # A second pass shows that the first has ended.
+            if changes := changes or self._outcome(name, spec, True) or self._new_differences():
+                return changes
+        return []
 
-    def _changes(self, spec: Obj, before: Obj, name: str) -> list[str]:
+    def _outcome(self, name: str, spec: Obj, twice: bool = False) -> list[str]:
+        """Why the spec went no further, if it did not."""
         try:
-            faults = self._trials.attempt(name, spec, twice=True)
+            faults = self._trials.attempt(name, spec, twice)
         except ApiError as error:
             if error.status not in INVALID:
                 raise
-            return ["the API server refuses it"]
-        if faults or self._trials.is_refused():
-            return ["the operator refuses it"]
-        now = self._listing()
-        added = [f"{text}: {now[text.partition(': ')[0]]}" for text in remains(before, now)]
-        return [*departures(before, now), *added]
+            return [_INVALID]
+        if not (faults or self._trials.is_refused()):
+            return []
+        if spec is not self._base:
+            self._trials.restore(self._base)
+        return ["the operator refuses it"]
+
+    def _new_differences(self) -> list[str]:
+        found = _differences(self._before, self._listing())
+        new = [
+            text for text in found if text not in self._told and _place(text) not in self._restless
+        ]
+        self._told.update(new)
+        return new
 
     def _listing(self) -> Obj:
         context = self._context
@@ -131,7 +159,9 @@ class FieldSweep:
             if name in made:
                 made[name]["metadata"]["annotations"] = obj["metadata"].get("annotations", {})
         nodes = {f"Node {name}": labels_of(node) for name, node in context.world.nodes().items()}
-        return dict(_without_tracer(without_digests(made | nodes)))
+        own = context.run(context.api.find(NAMESPACE, context.target.file.namespace))
+        nodes["the operator's Namespace"] = labels_of(own) if own else {}
+        return dict(_without_counters(without_digests(made | nodes)))
 
     def _words(self, group: list[_Field]) -> Obj:
         return {self._name(each): each.word if each.is_traced else None for each in group}
@@ -163,7 +193,16 @@ def _holding(word: str, schema: Obj) -> Any:
     return sample_of(schema)
 
 
-def _without_tracer(value: Any) -> Any:
+def _differences(before: Obj, now: Obj) -> list[str]:
+    added = (f"{name}: it is new, {now[name]}" for name in sorted(now.keys() - before.keys()))
+    return [*departures(before, now), *added]
+
+
+def _place(difference: str) -> str:
+    return difference.partition(" is ")[0]
+
+
+def _without_counters(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_tracer(each) for key, each in value.items() if key != TRACER}
+        return {k: _without_counters(each) for k, each in value.items() if k not in _COUNTERS}
     return value

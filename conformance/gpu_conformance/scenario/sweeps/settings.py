@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from gpu_conformance.checks import claims
 from gpu_conformance.fleet.model import Role
 from gpu_conformance.fleet.setting_tables import Area, TracedSettings
-from gpu_conformance.kube.objects import Obj, merged
+from gpu_conformance.kube.objects import Obj, dig, merged
 from gpu_conformance.kube.schemas import FieldPath, leaves, nested, without
 from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.release import Release
@@ -29,7 +29,7 @@ class SettingsSweep:
         self._culprits: dict[str, str] = {}
 
     def __iter__(self) -> Iterator[list[Obj]]:
-        self._release.supply([name for each in self._rounds for name in each.inputs])
+        self._release.supply(self.inputs)
         for traced in self._rounds:
             fields = without(traced.fields, self._culprits)
             if traced is self._rounds[0]:
@@ -44,6 +44,15 @@ class SettingsSweep:
         """Those of all that it sets."""
         optional = {tuple(path.split(".")) for each in self._rounds for path in each.optional}
         return optional | {path for each in self._rounds for path, _ in leaves(each.fields)}
+
+    @property
+    def inputs(self) -> list[str]:
+        return [name for each in self._rounds for name in each.inputs]
+
+    def beside(self, path: FieldPath) -> Obj:
+        """What it sets in the same inner block, such as the name of a ConfigMap to choose from."""
+        block = dig(self._rounds[-1].fields, *path[:-1]) if len(path) > 2 and self._rounds else None
+        return nested(path[:-1], block) if block else {}
 
     def plain_specs(self, installed: Obj) -> Iterator[tuple[Obj, list[str]]]:
         """For each mode: that spec with all operands on, and the blocks that count."""

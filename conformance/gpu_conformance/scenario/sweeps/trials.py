@@ -25,7 +25,6 @@ from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.timeouts import Within
 
-INVALID = (400, 422)
 TRACER = "gpu-conformance/variant"
 _REFUSED = "its status refuses it"
 

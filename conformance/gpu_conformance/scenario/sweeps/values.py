@@ -11,7 +11,7 @@ from gpu_conformance.kube.schemas import FieldPath, leaves, nested
 from gpu_conformance.scenario.chart import NAMESPACE
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.sweeps.dry_run import DryRun
-from gpu_conformance.target.optional_parts import optional_parts_of
+from gpu_conformance.target.optional_parts import optional_parts_of, values_named_in
 
 _CHANGED, _TAKEN_AWAY = "every value changed", "every value emptied and removed"
 _SWITCHES = ("enabled", "enable", "create")
@@ -35,8 +35,8 @@ class ValueSweeps:
             traced = [p for p in paths if not isinstance(dig(self._defaults, *p), bool)]
             shown = self._try(traced, base)
             paths = [path for path in paths if path not in shown]
-        for path in paths:
-            any(self._try([path], base) for base in self._bases_for(path))
+        paths = [p for p in paths if not any(self._try([p], base) for base in self._bases_for(p))]
+        self._leave_out_unreached(paths)
         return effects.every_value_has_an_effect(self._note(_CHANGED, self._trials))
 
     def taken_away(self) -> Claim:
@@ -62,6 +62,14 @@ class ValueSweeps:
                     cases[f"{name} {form}"] = case | {"base": base, "setting": name}
         sweep = self._note(_TAKEN_AWAY, cases)
         return renderings.renderings_are_accepted(sweep, may_be_rejected=True)
+
+    def _leave_out_unreached(self, inert: list[FieldPath]) -> None:
+        """A block that templates name, and of which nothing shows, is behind some other switch."""
+        live = {path[0] for path in self._words if path not in inert}
+        named = values_named_in(self._context.target.helm.chart)
+        unreached = {".".join(p) for p in inert if p[0] not in live and p[0] in named}
+        for trial in self._trials:
+            trial["unreached"] = sorted(unreached & trial["settings"].keys())
 
     def _bases_for(self, path: FieldPath) -> Iterator[Obj]:
         """With the blocks around it on, and at last with each other switch near it flipped."""

@@ -16,6 +16,8 @@ _REPOSITORY_FOLDERS = {
     "rocky": "/etc/yum.repos.d",
     "sles": "/etc/zypp/repos.d",
 }
+# They act only where feature discovery has found MIG, or on OpenShift.
+_SEEN_ELSEWHERE = (("migManager", "config", "default"), ("operator", "use_ocp_driver_toolkit"))
 _OF_A_DRIVER = ("repository", "image", "version", "imagePullSecrets", "env", "args", "resources")
 
 
@@ -34,8 +36,7 @@ class NvidiaTables:
         return fields
 
     def acts_unseen(self, field: FieldPath) -> bool:
-        # The default layout is given only to a node on which feature discovery has found MIG.
-        return "upgradePolicy" in field or field == ("migManager", "config", "default")
+        return bool({"upgradePolicy", "serviceMonitor"} & {*field}) or field in _SEEN_ELSEWHERE
 
     def tracer_path(self, role: Role) -> tuple[str, ...]:
         return ("daemonsets", "annotations") if role == "main" else ("annotations",)

@@ -1,0 +1,1 @@
+"""Generating, confirming and shrinking sequences of steps, which the rules judge."""

@@ -1,0 +1,45 @@
+"""The findings of `explore`. Whether each is confirmed is judged from its test's history."""
+
+from collections.abc import Mapping, Sequence
+
+import yaml
+
+from gpu_conformance.report.document import Finding, Result
+from gpu_conformance.report.exploration import Suspicion
+from gpu_conformance.report.facts import RunFacts
+from gpu_conformance.report.known_failures import reason_for, symptoms_of
+
+
+def findings_of(
+    facts: RunFacts, results: Sequence[Result], tags: Mapping[str, set[str]]
+) -> list[Finding]:
+    suspicions = facts.exploration.suspicions if facts.exploration else []
+    return [_finding(each, facts, results, tags[each.scenario]) for each in suspicions]
+
+
+def _finding(
+    suspicion: Suspicion, facts: RunFacts, results: Sequence[Result], tags: set[str]
+) -> Finding:
+    scenario = suspicion.scenario
+    broken = {
+        result.id: case.message
+        for result in results
+        for case in result.cases
+        if (case.scenario, case.verdict, case.modelled) == (scenario, "fail", False)
+    }
+    new = {
+        id_: [{"reason": "why", "symptoms": sorted(symptoms_of(message)), "after": sorted(tags)}]
+        for id_, message in broken.items()
+        if not reason_for(facts.known(id_), scenario, message, tags)
+    }
+    rule = suspicion.rule if suspicion.rule in broken or not broken else next(iter(new or broken))
+    return Finding(
+        rule=rule,
+        message=broken.get(rule, suspicion.message),
+        steps=suspicion.steps,
+        confirmed=bool(broken),
+        test=suspicion.test,
+        scenario=scenario,
+        known=bool(broken) and not new,
+        known_failures=yaml.safe_dump(new, sort_keys=False, default_flow_style=None) if new else "",
+    )
