@@ -132,7 +132,7 @@ class Controller:
         stats.update({key: [r for r in failed[key] if not _has(r, IS_VERDICT)] for key in failed})
         yield
         stats.update(failed)
-        if self._outcome:
+        if self._outcome and not self._config.option.no_summary:
             terminalreporter.ensure_newline()
             terminalreporter.section("verdicts")
             for line in terminal.summary(self._outcome, self._run.report_dir):

@@ -9,6 +9,8 @@ from gpu_conformance.report.exploration import Suspicion
 from gpu_conformance.report.facts import RunFacts
 from gpu_conformance.report.known_failures import reason_for, symptoms_of
 
+_ONE_LINE = 10_000
+
 
 def findings_of(
     facts: RunFacts, results: Sequence[Result], tags: Mapping[str, set[str]]
@@ -41,5 +43,9 @@ def _finding(
         test=suspicion.test,
         scenario=scenario,
         known=bool(broken) and not new,
-        known_failures=yaml.safe_dump(new, sort_keys=False, default_flow_style=None) if new else "",
+        known_failures=yaml.safe_dump(
+            new, sort_keys=False, default_flow_style=None, width=_ONE_LINE
+        )
+        if new
+        else "",
     )

@@ -17,7 +17,7 @@ _SHOWN_PROBLEMS = 20
 _Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _WHEN = re.compile(r"^((after|at|from) [\d.]+ s: )+")
 _MORE = re.compile(r"and \d+ more")
-_PARTICULAR = re.compile(r"[^\s,]*(\d|\w[-./=:]\w|[\"{\[])[^\s,]*")
+_PARTICULAR = re.compile(r"[^\s,()]*(\d|\w[-./=:]\w|[\"{\[])[^\s,()]*")
 _STARS = re.compile(r"\*([, ]+\*)+")
 _ONLY_WAITING = (
     *(actions.Await, actions.Observe, actions.Rest, actions.Settle),

@@ -138,9 +138,9 @@ def optional_parts_of(target: Target, namespace: str, kubernetes: str) -> Option
     return OptionalParts(target.helm, target.file.optional_values, namespace, kubernetes)
 
 
-def values_named_in(chart: Path) -> set[str]:
-    """The top-level ones."""
-    return set(re.findall(r"\.Values\.(\w+)", _templates(chart)))
+def values_named_in(chart: Path) -> set[FieldPath]:
+    found = re.findall(r"\.Values\.(\w+(?:\.\w+)*)", _templates(chart))
+    return {tuple(path.split(".")) for path in found}
 
 
 def _named_in_templates(chart: Path) -> Iterator[FieldPath]:

@@ -66,8 +66,14 @@ def outdated_nodes(state: Fleet, config: Config) -> list[GpuNode]:
     return [
         node
         for node in (nodes if config.limits and config.version else ())
-        if not node.is_put_off and not all(d.has_version(str(config.version)) for d in node.drivers)
+        if not node.is_put_off and not _has_only(node, str(config.version))
     ]
+
+
+def _has_only(node: GpuNode, version: str) -> bool:
+    """A pod that is ending does not count beside one that is ready."""
+    others = (each for each in node.drivers if not each.has_version(version))
+    return all(each.stage == "ending" and node.runs(version) for each in others)
 
 
 def _mounts(pod_spec: Obj, config_map: str) -> list[str]:

@@ -75,6 +75,8 @@ class Disturbances:
         labels = (value for each in fleet.in_force() for value in each.pod_labels.values())
         if not all(map(_LABEL_VALUE.fullmatch, labels)):
             return "a spec asks for a label that Kubernetes refuses"
+        if fleet.driver_configs and not fleet.in_force():
+            return "driver resources are left with no policy"
         served = Counter(n for each in fleet.wanted if each.component == DRIVER for n in each.nodes)
         if served and max(served.values()) > 1:
             return "two driver resources select one node"

@@ -1,6 +1,7 @@
 """Giving a live operator a value for each field of a CRD that the vendor's tables leave out."""
 
 import json
+import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,9 +13,10 @@ from gpu_conformance.checks.claims.fresh_install import departures
 from gpu_conformance.checks.projection import projected, without_digests
 from gpu_conformance.fleet.setting_tables import Area
 from gpu_conformance.kube.api import INVALID, ApiError
-from gpu_conformance.kube.kinds import NAMESPACE
+from gpu_conformance.kube.kinds import NAMESPACE, SECRET
 from gpu_conformance.kube.objects import Obj, dig, labels_of, merged
 from gpu_conformance.kube.schemas import FieldPath, fields_of, leaves, nested, sample_of
+from gpu_conformance.redaction.digests import digest
 from gpu_conformance.scenario.release import Release
 from gpu_conformance.scenario.sweeps.settings import SettingsSweep
 from gpu_conformance.scenario.sweeps.trials import TRACER
@@ -53,6 +55,7 @@ class FieldSweep:
         self._sweeps = [SettingsSweep(release, area) for area in areas]
         self._trials, self._kind = self._sweeps[0].trials, self._sweeps[0].kind
         self._seen: list[Obj] = []
+        self._salt = secrets.token_bytes(16)
 
     def play(self) -> Claim:
         """A field that shows in none of the operator's modes is inert."""
@@ -161,7 +164,9 @@ class FieldSweep:
         nodes = {f"Node {name}": labels_of(node) for name, node in context.world.nodes().items()}
         own = context.run(context.api.find(NAMESPACE, context.target.file.namespace))
         nodes["the operator's Namespace"] = labels_of(own) if own else {}
-        return dict(_without_counters(without_digests(made | nodes)))
+        secret = ((name, obj) for name, obj in found if obj["kind"] == SECRET.name)
+        contents = {f"{n} holds": digest(json.dumps(o.get("data")), self._salt) for n, o in secret}
+        return dict(_without_counters(without_digests(made | nodes))) | contents
 
     def _words(self, group: list[_Field]) -> Obj:
         return {self._name(each): each.word if each.is_traced else None for each in group}

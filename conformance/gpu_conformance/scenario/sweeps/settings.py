@@ -51,8 +51,8 @@ class SettingsSweep:
 
     def beside(self, path: FieldPath) -> Obj:
         """What it sets in the same inner block, such as the name of a ConfigMap to choose from."""
-        block = dig(self._rounds[-1].fields, *path[:-1]) if len(path) > 2 and self._rounds else None
-        return nested(path[:-1], block) if block else {}
+        block = dig(self._rounds[-1].fields, *path[:-1]) if self._rounds and path[1:] else None
+        return nested(path[:-1], block) if block and "image" not in block else {}
 
     def plain_specs(self, installed: Obj) -> Iterator[tuple[Obj, list[str]]]:
         """For each mode: that spec with all operands on, and the blocks that count."""

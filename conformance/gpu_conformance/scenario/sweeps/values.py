@@ -20,7 +20,8 @@ _SWITCHES = ("enabled", "enable", "create")
 class ValueSweeps:
     def __init__(self, context: ScenarioContext) -> None:
         self._context, target = context, context.target
-        self._defaults = target.helm.defaults()
+        own = target.helm.defaults()
+        self._defaults = merged(own, {k: v for k, v in target.values.items() if k in own})
         self._all_on = optional_parts_of(target, NAMESPACE, context.kubernetes).all_on
 
     def changed(self) -> Claim:
@@ -64,10 +65,12 @@ class ValueSweeps:
         return renderings.renderings_are_accepted(sweep, may_be_rejected=True)
 
     def _leave_out_unreached(self, inert: list[FieldPath]) -> None:
-        """A block that templates name, and of which nothing shows, is behind some other switch."""
+        """What a template names is behind a condition that no base meets. So is a whole block."""
         live = {path[0] for path in self._words if path not in inert}
         named = values_named_in(self._context.target.helm.chart)
-        unreached = {".".join(p) for p in inert if p[0] not in live and p[0] in named}
+        unreached = {
+            ".".join(p) for p in inert if p in named or p[0] in {n[0] for n in named} - live
+        }
         for trial in self._trials:
             trial["unreached"] = sorted(unreached & trial["settings"].keys())
 

@@ -23,6 +23,9 @@ _FOLDERS = {
 _FLAGS = {"node-labeller-container": "nodeLabellerArguments"}
 
 
+_IN_UPGRADES = (("driver", "upgradePolicy"), ("commonConfig", "utilsContainer"))
+
+
 class AmdTables:
     def __init__(self) -> None:
         profiles: Obj = {"metadata": {"name": "default-dcm-config"}, "data": {"config.json": "{}"}}
@@ -40,7 +43,7 @@ class AmdTables:
         return {"deviceConfig": {"spec": fields}}
 
     def acts_unseen(self, field: tuple[str, ...]) -> bool:
-        return field[:2] == ("driver", "upgradePolicy")
+        return "serviceMonitor" in field or field[:2] in _IN_UPGRADES
 
     def tracer_path(self, role: Role) -> tuple[str, ...]:
         return ()

@@ -16,8 +16,8 @@ _REPOSITORY_FOLDERS = {
     "rocky": "/etc/yum.repos.d",
     "sles": "/etc/zypp/repos.d",
 }
-# They act only where feature discovery has found MIG, or on OpenShift.
-_SEEN_ELSEWHERE = (("migManager", "config", "default"), ("operator", "use_ocp_driver_toolkit"))
+# They act only on a node that shows MIG, on OpenShift, and beside another driver resource.
+_SEEN_ELSEWHERE = ("migManager.config.default", "operator.use_ocp_driver_toolkit", "default")
 _OF_A_DRIVER = ("repository", "image", "version", "imagePullSecrets", "env", "args", "resources")
 
 
@@ -36,7 +36,10 @@ class NvidiaTables:
         return fields
 
     def acts_unseen(self, field: FieldPath) -> bool:
-        return bool({"upgradePolicy", "serviceMonitor"} & {*field}) or field in _SEEN_ELSEWHERE
+        return (
+            bool({"upgradePolicy", "serviceMonitor"} & {*field})
+            or ".".join(field) in _SEEN_ELSEWHERE
+        )
 
     def tracer_path(self, role: Role) -> tuple[str, ...]:
         return ("daemonsets", "annotations") if role == "main" else ("annotations",)
