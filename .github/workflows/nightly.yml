@@ -38,6 +38,24 @@ jobs:
         with:
           name: selftest
           path: reports/
+  explore:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.11"}
+      - uses: actions/cache@v4
+        with:
+          path: corpus/
+          key: corpus-${{ github.run_id }}
+          restore-keys: corpus-
+      - run: ci/explore --minutes=30 --corpus=corpus
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: explore
+          path: reports/
   gpu:
     # Without such a runner, the job would wait for a day.
     if: vars.GPU_RUNNER == 'true'

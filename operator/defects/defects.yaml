@@ -700,6 +700,19 @@ defects:
     only_in: [rules]
     breaks: [RULE-014]
 
+  cordons-before-it-notes-why:
+    summary: An upgrade cordons in one write and labels in the next. In between, the cordon looks like a user's.
+    override: defects.interruptions:cordons_before_it_notes_why
+    explore_finds: [RULE-009]
+  failed-update-counts-as-made:
+    summary: An update of a DaemonSet that the API server fails is never tried again.
+    override: defects.interruptions:failed_update_counts_as_made
+    explore_finds: [RULE-008, RULE-014]
+  labels-a-new-node-in-two-writes:
+    summary: A new node gets its operands' labels only in the pass that marks it as a GPU node.
+    override: defects.interruptions:labels_a_new_node_in_two_writes
+    explore_finds: [RULE-006]
+
   does-nothing:
     summary: The operator watches, and never acts.
     override: defects.variants:does_nothing
@@ -731,6 +744,7 @@ defects:
 
 combinations:
   - [required-anti-affinity, extra-daemonset, role-in-kube-system]
+  - [cordons-before-it-notes-why, failed-update-counts-as-made, labels-a-new-node-in-two-writes]
   - [slow]
   - [slow, misscheduled-driver]
   - [slow, stale-daemonset]

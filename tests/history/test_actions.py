@@ -10,6 +10,7 @@ from gpu_conformance.history import actions
 from gpu_conformance.history.entries import Entry
 from gpu_conformance.history.files import read_history
 from gpu_conformance.history.migration import migrated
+from gpu_conformance.scenario.api_faults import ApiFaults
 from gpu_conformance.scenario.chart import Chart
 from gpu_conformance.scenario.cluster import Cluster
 from gpu_conformance.scenario.driver import Driver
@@ -23,7 +24,7 @@ from support_runs import run
 
 HANDLES = {"node": Node, "driver": Driver, "hold": Hold, "cluster": Cluster, "chart": Chart}
 HANDLES |= {"operator": Operator, "helm_release": Release, "faults": Faults}
-HANDLES |= {"foreign_objects": ForeignObjects}
+HANDLES |= {"foreign_objects": ForeignObjects, "api_faults": ApiFaults}
 # `replay` plays these itself, or leaves them out.
 SPECIAL = (actions.ArmHold, actions.Await, actions.AddNode, actions.Observe, actions.Prose)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from gpu_conformance.errors import InputError
 from gpu_conformance.explore.steps import Step, name_for
@@ -17,6 +17,13 @@ class Kept(FileModel):
     dialect: str
     steps: list[Step] = Field(min_length=1)
     reached: list[str]
+
+    @field_validator("steps")
+    @classmethod
+    def _begin_with_the_install(cls, steps: list[Step]) -> list[Step]:
+        if steps[0].verb != "operator.install":
+            raise ValueError("the first step must be operator.install")
+        return steps
 
 
 def read_corpus(folder: Path) -> list[Kept]:

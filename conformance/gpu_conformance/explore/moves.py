@@ -10,6 +10,7 @@ from gpu_conformance.checks.rules.disturbances import Disturbances
 from gpu_conformance.cluster.base import API_FAULTS, HOLD_POINTS
 from gpu_conformance.explore.settings import TAINT_KEY, SettingsSource
 from gpu_conformance.explore.steps import Step, step
+from gpu_conformance.fleet.gpu_labels import Partitioning
 from gpu_conformance.fleet.model import DRIVER, PARTITION_MANAGER, GpuNode
 from gpu_conformance.history import actions
 from gpu_conformance.history.audit import is_write
@@ -22,6 +23,7 @@ Move = tuple[str, list[Step]]
 
 _ZONES = ("east", "west", "north")
 _SELECTORS: list[dict[str, str]] = [{}, *({"zone": each} for each in _ZONES)]
+_SIZES: list[Partitioning] = ["whole", "smallest", "largest"]
 _MOST_NODES, _MOST_DRIVERS = 5, 3
 _KERNEL, _SYSTEMS = "6.8.0-71-generic", ("22.04", "24.04")
 
@@ -46,15 +48,12 @@ class Moves:
 
     def situation(self) -> str:
         """In so few words that it comes again."""
-        nodes, disturbed = self._nodes, self._disturbed
+        nodes = self._nodes
         signs = {
-            "pools": self._drivers,
             "held": self._held,
             "upgrading": any(node.upgrade for node in nodes),
             "partitioning": any(node.partitioning == "pending" for node in nodes),
-            "workloads": self._state.workloads,
-            "broken": disturbed.broken,
-            "disturbed": disturbed.everywhere,
+            "absent": self._is_stopped or self._disturbed.is_cut_off,
         }
         return " ".join(name for name, is_so in signs.items() if is_so)
 
@@ -62,6 +61,13 @@ class Moves:
     def is_midway(self) -> bool:
         """Whether an operation stands still, or the operator cannot see what happens."""
         return bool(self._held or self._is_stopped or self._disturbed.is_cut_off)
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self._held)
+
+    def workload_starts(self) -> list[Step]:
+        return [step("node.run_workload", n.name) for n in self._nodes if self._takes_work(n)][:2]
 
     def going_on(self) -> list[Step]:
         steps = [step("faults.release_holds")] * bool(self._context.holds)
@@ -118,8 +124,8 @@ class Moves:
             for name in free[:1]:
                 yield "create", [step("operator.create_driver", selector=selector, name=name)]
         if self._drivers:
-            name = self._choose(self._drivers)
-            yield "select", [step("driver.select", name, selector=self._choose(_SELECTORS))]
+            name, selector = self._choose(self._drivers), self._choose(_SELECTORS)
+            yield "select", [step("driver.select", name, selector=selector)]
             yield "delete", [step("driver.delete", name)]
         if "one-policy" in self._offers and self._state.in_force() and not self.is_midway:
             yield "new policy", [step("faults.delete_policy"), step("faults.copy_policy")]
@@ -152,11 +158,14 @@ class Moves:
             yield "held later", [step("node.hold", name, step=point, fail=fail), *upgrade]
 
     def partitions(self) -> Iterator[Move]:
-        running = self._state.operands_on
-        managed = [n.name for n in self._nodes if running(n.name, PARTITION_MANAGER)]
-        able = [name for name in managed if self._profiles(name)]
+        able = [
+            (node.name, size)
+            for node in self._nodes
+            if self._state.operands_on(node.name, PARTITION_MANAGER)
+            for size in self._other_partitionings(node)
+        ]
         if able and "mig" in self._offers:
-            name, size = self._choose(able), self._choose(["whole", "smallest", "largest"])
+            name, size = self._choose(able)
             partition = step("node.partition", name, partitioning=size)
             yield "partition", [partition]
             if HOLD_POINTS in self._offers and not self._context.holds:
@@ -261,9 +270,15 @@ class Moves:
     def _has_gpu(self, name: str) -> bool:
         return bool((machine := self._state.world.machine(name)) and machine.gpu)
 
-    def _profiles(self, name: str) -> dict[str, int]:
-        machine = self._state.world.machine(name)
-        return machine.gpu.profiles if machine and machine.gpu else {}
+    def _other_partitionings(self, node: GpuNode) -> list[Partitioning]:
+        machine, name_of_size = (
+            self._state.world.machine(node.name),
+            self._context.vendor.labels.partitioning_name,
+        )
+        if not (machine and machine.gpu and machine.gpu.profiles):
+            return []
+        now = node.asked_partitioning or name_of_size("whole", machine.gpu)
+        return [each for each in _SIZES if name_of_size(each, machine.gpu) != now]
 
 
 GROUPS: dict[str, Callable[[Moves], Iterator[Move]]] = {

@@ -8,7 +8,7 @@ from gpu_conformance.cluster.base import API_FAULTS
 from gpu_conformance.explore.corpus import Kept
 from gpu_conformance.explore.moves import GROUPS, Move, Moves
 from gpu_conformance.explore.novelty import Novelty, states_of, writes_in
-from gpu_conformance.explore.player import Played, Player
+from gpu_conformance.explore.player import Played, Player, Sequence
 from gpu_conformance.explore.settings import SettingsSource
 from gpu_conformance.explore.steps import Step, step
 from gpu_conformance.report.known_failures import tags_of
@@ -16,12 +16,15 @@ from gpu_conformance.scenario.context import ScenarioContext
 
 _MOST_MOVES = 8
 # A sequence draws on only some groups of moves, so that it goes deep into those.
-_GROUP_CHANCES = dict.fromkeys(GROUPS, 0.55) | {"upgrades": 0.8, "fields": 0.15, "api": 0.35}
-_FROM_CORPUS, _IN_POOLS, _COMPARED = 0.15, 0.45, 0.15
+_GROUP_CHANCES = dict.fromkeys(GROUPS, 0.55) | {"upgrades": 0.8, "fields": 0.15, "api": 0.45}
+_WITH_POOLS = {"resources": 0.9}
+_FROM_CORPUS, _IN_POOLS, _COMPARED, _BUSY = 0.1, 0.4, 0.1, 0.6
 # The chance, after each move in mid-operation, that the operation is let go on.
-_GOING_ON = 0.35
+_GOING_ON = 0.3
 # Defects gather in the middle of operations, so the moves that lead there are favoured.
 _HOLDING = 2.5
+# So is what befalls the node, or the operator, at that moment.
+_MIDWAY = {"lifecycle": 3.0, "marks": 1.0, "process": 1.0}
 
 
 class Search:
@@ -40,12 +43,13 @@ class Search:
         while not number or time.monotonic() < self._ends:
             number += 1
             self._random = random = Random(f"{self._seed}/{number}")
-            self._groups = [name for name, p in _GROUP_CHANCES.items() if random.random() < p]
-            self._start, self._reached, self._news = self._first_steps(), set[str](), set[str]()
-            has_proxy = "api" in self._groups or any(s.fixture == "api_faults" for s in self._start)
-            has_proxy &= API_FAULTS in self._player.worker.backend.capabilities
+            first, self._reached, self._news = self._first_steps(), set[str](), set[str]()
+            chances = _GROUP_CHANCES | (_WITH_POOLS if "driver_pools" in first[0].arguments else {})
+            self._groups = [name for name, p in chances.items() if random.random() < p]
             compares = "fields" in self._groups or random.random() < _COMPARED
-            played, kept = self._player.play(self._script, has_proxy, compares), None
+            has_proxy = API_FAULTS in self._player.worker.backend.capabilities
+            sequence = Sequence(first, self._script, compares, has_proxy and "api" in self._groups)
+            played, kept = self._player.play(sequence), None
             if self._news and not (played.broken or played.trouble or played.met_known):
                 dialect = self._target.file.dialect
                 kept = Kept(dialect=dialect, steps=played.steps, reached=sorted(self._reached))
@@ -67,7 +71,8 @@ class Search:
         ]
 
     def _script(self, context: ScenarioContext) -> Iterator[Step]:
-        yield from self._start
+        if "workloads" in self._groups and self._random.random() < _BUSY:
+            yield from Moves(context, self._random).workload_starts()
         for _ in range(_MOST_MOVES):
             if time.monotonic() > self._ends:
                 break
@@ -90,13 +95,14 @@ class Search:
         yield from Moves(context, self._random).recovery()
 
     def _choose(self, moves: Moves, tags: set[str]) -> Move | None:
-        """Each group has the same share, however many moves it has."""
+        """A group with more moves has a larger share, but not in proportion."""
+        shares = dict.fromkeys(self._groups, 1.0) | (_MIDWAY if moves.is_held else {})
         found: list[Move] = []
         weights: list[float] = []
-        for group in self._groups:
+        for group, share in shares.items():
             own = [(f"{group}: {name}", steps) for name, steps in moves.of(group) if steps]
             found += own
             for name, steps in own:
                 weight = self._novelty.weight(moves.situation(), name, tags) / len(own) ** 0.5
-                weights.append(weight * (_HOLDING if ".hold" in steps[0].verb else 1))
+                weights.append(share * weight * (_HOLDING if ".hold" in steps[0].verb else 1))
         return self._random.choices(found, weights)[0] if found else None

@@ -55,13 +55,14 @@ class SettingsSource:
 
     def _choices(self) -> Iterator[tuple[str, list[Any]]]:
         each_operand = [[name] for name in self.operands] or [[]]
-        yield from ((name, each_operand) for name in ("disabled", "enabled", "changed"))
+        yield from ((name, each_operand) for name in ("enabled", "changed"))
         yield "tolerations", [[], [{"key": TAINT_KEY, "operator": "Exists"}]]
         yield "pod_labels", [{"release": name} for name in ("one", "two", "three")]
         yield "mig_strategy", ["single", "mixed"]
         # Each of these changes so much that it would crowd out the others.
         rare = ("auto_upgrade", "precompiled", "extras", "service_monitor", "vm_workloads")
         yield self._random.choice(rare), [True, False]
+        yield from [("disabled", each_operand)] * (self._random.random() < 0.4)
 
     def _is_offered(self, name: str, value: Any) -> bool:
         if name in _NEEDS and _NEEDS[name] not in self._target.offers():

@@ -57,6 +57,11 @@ def step(verb: str, on: str = "", /, **arguments: Any) -> Step:
     return Step(verb=verb, on=on, arguments=arguments)
 
 
+def topology_for(install: Step) -> str:
+    """A policy has one driver image for all nodes, so only driver resources get two systems."""
+    return f"{TOPOLOGY}-of-two-systems" if install.arguments.get("driver_pools") else TOPOLOGY
+
+
 def name_for(rule: str, steps: Sequence[Step]) -> str:
     """The same steps give the same name, so no other finding's file is ever replaced."""
     checksum = zlib.crc32("\n".join(map(str, steps)).encode())
@@ -71,7 +76,7 @@ def as_suite(rule: str, claim: str, steps: Sequence[Step]) -> str:
         f'"""{summary}"""\n\n'
         "from gpu_conformance.suite import requirements, topology\n\n\n"
         f"@requirements({_literal(rule)})\n"
-        f"@topology({_literal(TOPOLOGY)})\n"
+        f"@topology({_literal(topology_for(steps[0]))})\n"
         f"def test_finding({', '.join(each for each in _FIXTURES if each in used)}):\n"
         + "".join(f"    {line}\n" for line in lines)
     )

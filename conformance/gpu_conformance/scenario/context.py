@@ -11,9 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from gpu_conformance.checks.claim import Claim, State
-from gpu_conformance.checks.clock import BRISK_ROUND, HealthyClock
 from gpu_conformance.checks.judge import Judge
-from gpu_conformance.checks.reactions import ReactionTimer
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.errors import Blocked, HarnessError
 from gpu_conformance.fleet.model import Config, Role
@@ -30,14 +28,12 @@ from gpu_conformance.kube.objects import Obj, is_deleting, merged, name_of, uid_
 from gpu_conformance.scenario import wake_up
 from gpu_conformance.scenario.operator_monitor import OperatorMonitor
 from gpu_conformance.scenario.pace import Pace
+from gpu_conformance.scenario.timekeeper import LOOK_SECONDS, Timekeeper
 from gpu_conformance.scenario.timeouts import Timeouts, Within
 from gpu_conformance.target.prepared import Target
 
-_LOOK_SECONDS = 0.03
 # Most waits for a precondition end within this time. Until then the canary is not run.
 _UNTIMED_SECONDS = 3.0
-# On a machine so busy that this many seconds yield one healthy second, we give up.
-_WORST_STARVATION = 20
 
 
 @dataclass(frozen=True)
@@ -63,8 +59,7 @@ class ScenarioContext:
         # Those that the release was last installed or upgraded with.
         self.settings = Settings()
         self.kubernetes: str = self.run(self.api.request("GET", "/version"))["gitVersion"]
-        # The part of the time since the last call in which the operator's processes could run.
-        self.operators_share: Callable[[], float] = lambda: 1.0
+        self.timekeeper = Timekeeper(backend, recorder, timeouts)
         # It has changed the CRDs, which no reset undoes, so the next scenario needs a new cluster.
         self.needs_new_cluster = False
         # Those that its cluster began with: the target's, or the older release's.
@@ -83,11 +78,9 @@ class ScenarioContext:
         self._step: tuple[Entry, World] | None = None
         self._pending: list[_Open] = []
         self._standing: list[Expectation] = []
-        self._clock, self._pause = HealthyClock(), 0.9 * timeouts.pause
+        self._clock = self.timekeeper.clock
         self._acted = self._woken = 0.0
         self._latest: tuple[int, State] | None = None
-        # The timer, and the number of entries that it has been given so far.
-        self._timer, self._timed = ReactionTimer(recorder.history().header), 0
 
     @property
     def world(self) -> World:
@@ -165,15 +158,15 @@ class ScenarioContext:
         give_up, pace = time.monotonic() + self.timeouts.cluster, Pace(self.recorder)
         while True:
             while not pace.allows_a_look():
-                time.sleep(_LOOK_SECONDS)
+                time.sleep(LOOK_SECONDS)
             length = self.recorder.length()
             if is_done(self.recorder.world()):
                 return
             if time.monotonic() > give_up:
                 raise HarnessError(f"the cluster took too long: waited for {what}")
-            self.recorder.await_entry(length, self._pause)
+            self.recorder.await_entry(length, self.timekeeper.pause)
             if self.recorder.length() == length:
-                self._beat()
+                self.timekeeper.beat()
 
     def await_operator(self, obstacle: Callable[[State], str | None], within: Within) -> str | None:
         """Waits for the obstacle to go; returns it if it is still there at the deadline."""
@@ -188,9 +181,12 @@ class ScenarioContext:
                 if is_late:
                     return f"after {deadline:g} s: {found}"
                 self._give_aid(state)
-            self._check_starvation(began, deadline)
-            if self._pass_time(began + _UNTIMED_SECONDS) or self._is_silence_to_be_timed():
-                self._beat()
+            self.timekeeper.check_starvation(began, deadline)
+            if (
+                self.timekeeper.pass_time(began + _UNTIMED_SECONDS)
+                or self.timekeeper.is_silence_to_be_timed()
+            ):
+                self.timekeeper.beat()
 
     def given(self, claims: Sequence[Claim], within: Within) -> None:
         self.prepare(actions.Await(list(map(asdict, claims)), within))
@@ -217,15 +213,15 @@ class ScenarioContext:
             began, hold = self.recorder.now(), self.timeouts.reaction
             pace = Pace(self.recorder)
             while self._clock.between(began) < hold:
-                self._check_starvation(began, hold)
+                self.timekeeper.check_starvation(began, hold)
                 if pace.allows_a_look():
                     self._give_aid(self.state())
-                if self._has_lasted(began, hold) or self._pass_time(began):
-                    self._beat()
+                if self.timekeeper.has_lasted(began, hold) or self.timekeeper.pass_time(began):
+                    self.timekeeper.beat()
 
     def check_cluster(self) -> Entry:
         """Raises HarnessError unless the cluster is in order."""
-        return self._beat()
+        return self.timekeeper.beat()
 
     def expect(self, requirement: str, mode: Mode, claim: Claim, within: Within = "step") -> None:
         if requirement in self._meaningless:
@@ -273,7 +269,7 @@ class ScenarioContext:
             # They have usually been true all through the last step.
             self._close([_Open(each, World()) for each in made], true_since=start.t)
         else:
-            end = self._beat()
+            end = self.timekeeper.beat()
             for each in made:
                 self.recorder.add("expect", **asdict(replace(each, end=end.n)))
 
@@ -304,19 +300,19 @@ class ScenarioContext:
             elif true_since is None:
                 true_since = self.recorder.now()
             if (
-                self._has_lasted(true_since, hold)
-                or self._pass_time(began)
-                or (true_since is None and self._is_silence_to_be_timed())
+                self.timekeeper.has_lasted(true_since, hold)
+                or self.timekeeper.pass_time(began)
+                or (true_since is None and self.timekeeper.is_silence_to_be_timed())
             ):
-                end = self._beat()
+                end = self.timekeeper.beat()
                 closed = [replace(each.expectation, end=end.n) for each in pending]
                 # Judging reads the whole history, so it is tried only once it could succeed.
                 since, needed = (self._acted, untrue.deadline) if untrue else (true_since, hold)
                 is_early = is_awaited or self._clock.between(since or 0) < needed
                 if not is_early and self._can_be_judged(closed):
                     break
-                self._check_starvation(began, hold + deadline)
-                if self._has_lasted(true_since, hold):
+                self.timekeeper.check_starvation(began, hold + deadline)
+                if self.timekeeper.has_lasted(true_since, hold):
                     # The judge found the claim false between two of our checks, so start again.
                     true_since = None
         for expectation in closed:
@@ -347,29 +343,7 @@ class ScenarioContext:
         Otherwise one that is slower than declared would pass for having done nothing yet.
         """
         is_in_time = self._clock.between(self._acted) < self.timeouts.deadlines["status"]
-        return is_in_time and self._caught_up_timer().owes_an_answer
-
-    def _is_silence_to_be_timed(self) -> bool:
-        """Whether to run the canary now, so that the operator's silence counts as time."""
-        since, reaction = self._caught_up_timer().silent_since, self.timeouts.reaction
-        if since is None or self._clock.between(since) >= reaction:
-            return False
-        unvouched = self.recorder.now() - max(since, self._clock.last_beat)
-        return unvouched >= self._pause or self._has_lasted(since, reaction)
-
-    def _caught_up_timer(self) -> ReactionTimer:
-        for entry in self.recorder.entries_from(self._timed):
-            self._timer.see(entry)
-            self._timed += 1
-        return self._timer
-
-    def _has_lasted(self, since: float | None, hold: float) -> bool:
-        """Whether a beat now would complete the hold."""
-        if since is None:
-            return False
-        clock = self._clock
-        unvouched = self.recorder.now() - max(since, clock.last_beat)
-        return clock.between(since) + clock.pace * unvouched >= hold
+        return is_in_time and self.timekeeper.operator_owes_an_answer
 
     def _await_recorded(self, written: Obj) -> Obj:
         """Waits until the recorder has seen the write, so that no claim is judged without it."""
@@ -388,30 +362,3 @@ class ScenarioContext:
         if self.target.file.wake_up and is_due and wake_up.is_safe_and_needed(state):
             self._woken = self.recorder.add("aid", text="wake-up: a throwaway node").t
             self.run(wake_up.churn_node(self.api))
-
-    def _pass_time(self, began: float) -> bool:
-        """Lets a moment go by; returns whether the canary is due."""
-        time.sleep(_LOOK_SECONDS)
-        return self.recorder.now() - max(began, self._clock.last_beat) >= self._pause
-
-    def _beat(self) -> Entry:
-        began = self.recorder.now()
-        self.run(self.backend.canary.go_round())
-        self.recorder.await_connected()
-        # Time may count only once the recorder has caught up with the canary's own pod.
-        self.recorder.await_pod(self.backend.canary.version)
-        self.recorder.catch_up_on_requests()
-        slowness, share = self.backend.slowness, round(self.operators_share(), 3)
-        limits = {"slowness": slowness, "brisk": BRISK_ROUND * slowness}
-        beat = self.recorder.add(
-            "beat", began=began, share=share, pause=self.timeouts.pause, **limits
-        )
-        self._clock.add(beat)
-        return beat
-
-    def _check_starvation(self, began: float, seconds: float) -> None:
-        waited = self.recorder.now() - began
-        if waited > _WORST_STARVATION * seconds + self.timeouts.cluster:
-            healthy = self._clock.between(began)
-            text = f"the cluster kept up, and the operator could run, for only {healthy:.0f} s"
-            raise HarnessError(f"{text} of {waited:.0f} s")

@@ -116,7 +116,7 @@ class WorkerCluster:
         if backend.has_operator:
             self._last.monitor.enter("present")
         if self._meter:
-            self._last.operators_share = self._meter.sample
+            self._last.timekeeper.operators_share = self._meter.sample
         return self._last
 
     def _start(self, crds: list[Obj]) -> None:

@@ -33,6 +33,8 @@ class Defect(FileModel):
     blocks: list[str] = Field(default_factory=list)
     # For a defect so gross that no other suite gets past the installation.
     only_in: list[str] = Field(default_factory=list)
+    # No suite makes its situation, so they all pass. `explore` finds it by these rules.
+    explore_finds: list[str] = Field(default_factory=list)
     override: str | None = None
     chart: list[ChartPatch] = Field(default_factory=list)
     timing: Timing | None = None
