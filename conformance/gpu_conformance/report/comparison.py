@@ -2,18 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
-
-from gpu_conformance.checks.judge import Verdict
-from gpu_conformance.errors import InputError
-from gpu_conformance.report.certification import bundle
-from gpu_conformance.report.facts import damage
+from gpu_conformance.report.baseline import entries_for
+from gpu_conformance.report.known_failures import reason_for
 from gpu_conformance.report.outcome import FAILED, INCONCLUSIVE
-from gpu_conformance.report.text import Line
-from gpu_conformance.userfiles import limits
+from gpu_conformance.report.stored import StoredReport
 
 REGRESSED, FIXED = "regressed", "fixed"
 _NEWLY_FAILING, _UNJUDGED = "failing, and not judged before", "no longer judged"
@@ -21,32 +14,15 @@ _ORDER = (REGRESSED, _NEWLY_FAILING, _UNJUDGED, FIXED, "still failing", "newly p
 _FIELD_REPORT = re.compile(r"Report (R\d+)")
 
 
-class _Result(BaseModel):
-    id: Line
-    verdict: Verdict
-    modelled: bool
-    claim: Line = ""
-    ground: Line = ""
-
-    @property
-    def state(self) -> str:
-        return "modelled" if self.modelled and self.verdict in ("pass", "fail") else self.verdict
-
-
-class _Verdicts(BaseModel):
-    """As little of `report.json` as will do, so that every release's can be read."""
-
-    schema_version: Literal[1] = Field(alias="schema")
-    results: list[_Result] = Field(fail_fast=True)
-
-
 class Comparison:
-    def __init__(self, before: Path, after: Path) -> None:
-        self._before, self._after = _read(before), _read(after)
+    def __init__(self, before: StoredReport, after: StoredReport) -> None:
+        self._before, self._after = before.by_id(), after.by_id()
+        # Another release may word the same failure in another way.
+        self._is_worded_alike = before.run.harness_version == after.run.harness_version
         self.changes: dict[str, list[str]] = {name: [] for name in _ORDER}
         for id_ in self._after | self._before:
             if change := _change(*self._states(id_)):
-                self.changes[change].append(id_)
+                self.changes[REGRESSED if self._new_cases(id_) else change].append(id_)
 
     def exit_status(self) -> int:
         """It is not 0 if a verdict is missing on either side, as that could hide a regression."""
@@ -61,9 +37,18 @@ class Comparison:
                 result = self._after.get(id_) or self._before[id_]
                 source = "".join(f" ({name})" for name in _FIELD_REPORT.findall(result.ground))
                 yield f"    {id_}{source} {' -> '.join(self._states(id_))}: {result.claim}"
+                yield from (f"        in a new way in {name}" for name in self._new_cases(id_))
         unchanged = len(self._after | self._before) - sum(map(len, self.changes.values()))
         shown = (name for name in _ORDER if self.changes[name] or name in (REGRESSED, FIXED))
         yield "; ".join([*(f"{len(self.changes[n])} {n}" for n in shown), f"{unchanged} others"])
+
+    def _new_cases(self, id_: str) -> list[str]:
+        """Of a requirement that failed before too."""
+        if self._states(id_) != ("fail", "fail"):
+            return []
+        known = entries_for(self._before[id_], with_symptoms=self._is_worded_alike)
+        failed = self._after[id_].failed_cases
+        return [c.scenario for c in failed if not reason_for(known, c.scenario, c.message, set())]
 
     def _states(self, id_: str) -> tuple[str, str]:
         before, after = self._before.get(id_), self._after.get(id_)
@@ -76,20 +61,3 @@ def _change(before: str, after: str) -> str | None:
     if after == "pass":
         return {"pass": None, "fail": FIXED}.get(before, "newly passing")
     return _UNJUDGED if before in ("pass", "fail") else None
-
-
-def _read(given: Path) -> dict[str, _Result]:
-    path = given / "report.json" if given.is_dir() else given
-    try:
-        with path.open("rb") as file:
-            is_zip = file.read(2) == b"PK"
-        data = bundle.read_file(path, bundle.REPORT) if is_zip else limits.REPORT.read_path(path)
-        return {result.id: result for result in _Verdicts.model_validate_json(data).results}
-    except OSError as error:
-        raise InputError(
-            f"{path}: {error.strerror}. Name a report folder, its report.json, or a bundle."
-        ) from error
-    except bundle.Damaged as error:
-        raise InputError(f"{path}: {error}") from error
-    except ValidationError as error:
-        raise InputError(f"{path} {damage(error)}") from error

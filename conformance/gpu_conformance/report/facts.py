@@ -100,9 +100,8 @@ class RunFacts(BaseModel):
         cls, target: Target, digests: Digests | None, known_failures: KnownFailures, **facts: Any
     ) -> "RunFacts":
         """Without `digests`, the user's free text is kept."""
-        file, known = target.file, known_failures.items()
-        facts["known_failures"] = {id_: k.reason for id_, ks in known for k in ks if k.is_whole}
-        facts["known_cases"] = {id_: ks for id_, ks in known if id_ not in facts["known_failures"]}
+        file = target.file
+        facts |= known_fields(known_failures)
         if target.chart:
             facts["chart"] = {name: getattr(target.chart, name) for name in Chart.model_fields}
             facts["values"] = target.values
@@ -147,6 +146,11 @@ class RunFacts(BaseModel):
             raise InputError(f"{evidence / _FILE} {damage(error)}") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"{evidence / _FILE} is damaged: {error}") from error
+
+
+def known_fields(known: KnownFailures) -> Obj:
+    whole = {id_: each.reason for id_ in known for each in known[id_] if each.is_whole}
+    return {"known_failures": whole, "known_cases": {k: known[k] for k in known if k not in whole}}
 
 
 def redacted_facts(facts: Obj, digests: Digests) -> Obj:

@@ -8,6 +8,10 @@ from gpu_conformance.report.failures import FailureViews
 
 
 def render(report: Report, failures: FailureViews) -> str:
+    return page("report.html", report=report, failures=failures, wording=wording, columns=COLUMNS)
+
+
+def page(template: str, **values: object) -> str:
     environment = Environment(
         loader=PackageLoader("gpu_conformance.report", "page"),
         autoescape=True,
@@ -15,5 +19,4 @@ def render(report: Report, failures: FailureViews) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template("report.html")
-    return page.render(report=report, failures=failures, wording=wording, columns=COLUMNS)
+    return environment.get_template(template).render(**values)

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Iterable, Mapping, Set
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,6 +19,7 @@ _Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _WHEN = re.compile(r"^((after|at|from) [\d.]+ s: )+")
 _MORE = re.compile(r"and \d+ more")
 _PARTICULAR = re.compile(r"[^\s,()]*(\d|\w[-./=:]\w|[\"{\[])[^\s,()]*")
+_WITH_DIGIT = re.compile(r"[^\s,()]*\d[^\s,()]*")
 _STARS = re.compile(r"\*([, ]+\*)+")
 _ONLY_WAITING = (
     *(actions.Await, actions.Observe, actions.Rest, actions.Settle),
@@ -31,13 +33,18 @@ class KnownFailure(FileModel):
     reason: _Reason
     # The names of scenarios.
     cases: list[str] = Field(default_factory=list)
-    # A cause: the outlines of a message's lines, and the sorts of action that come before it.
+    # A cause: patterns for a message's lines, and the sorts of action that come before it.
     symptoms: list[str] = Field(default_factory=list)
     after: list[str] = Field(default_factory=list)
 
     @property
     def is_whole(self) -> bool:
         return not (self.cases or self.symptoms or self.after)
+
+    def covers(self, line: str) -> bool:
+        # Only `*` is special, since messages are full of brackets.
+        patterns = (re.sub(r"[?[]", r"[\g<0>]", each) for each in self.symptoms)
+        return not self.symptoms or any(fnmatchcase(line, each) for each in patterns)
 
 
 KnownFailures = Mapping[str, list[KnownFailure]]
@@ -60,16 +67,25 @@ def load_known_failures(path: Path) -> dict[str, list[KnownFailure]]:
 def reason_for(known: Iterable[KnownFailure], scenario: str, message: str, tags: Set[str]) -> str:
     """Empty unless every line of the message is accounted for, so that no new cause hides."""
     fitting = [k for k in known if scenario in (k.cases or [scenario]) and tags >= set(k.after)]
-    found = symptoms_of(message)
-    telling = [each for each in fitting if not each.symptoms or found & set(each.symptoms)]
-    listed = {symptom for each in telling for symptom in each.symptoms or found}
-    return "; ".join(dict.fromkeys(each.reason for each in telling)) if found <= listed else ""
+    reasons = []
+    for line in _lines(message) or [""]:
+        if not (covering := [each.reason for each in fitting if each.covers(line)]):
+            return ""
+        reasons += covering
+    return "; ".join(dict.fromkeys(reasons))
 
 
-def symptoms_of(message: str) -> set[str]:
-    """Its lines without their times, and with `*` for each name, number and value."""
-    lines = (_WHEN.sub("", line) for line in message.splitlines() if not _MORE.fullmatch(line))
-    return {_STARS.sub("*", _PARTICULAR.sub("*", line)) for line in lines}
+def symptoms_of(message: str, keeps_names: bool = False) -> set[str]:
+    """Its lines without their times, and with `*` for each word that has a digit.
+
+    Without `keeps_names`, also for the names of objects, operands and fields.
+    """
+    particular = _WITH_DIGIT if keeps_names else _PARTICULAR
+    return {_STARS.sub("*", particular.sub("*", line)) for line in _lines(message)}
+
+
+def _lines(message: str) -> list[str]:
+    return [_WHEN.sub("", line) for line in message.splitlines() if not _MORE.fullmatch(line)]
 
 
 def tags_of(history: History) -> set[str]:

@@ -65,7 +65,7 @@ class Survey:
         backends = set(self._facts.get("backend", ()))
         gpus = {node.gpus for node in self._nodes.values()} - {"none"}
         is_simulated = any(each.ran_as in SIMULATED for each in self._containers.values())
-        if backends == {"existing"} and gpus == {"real"} and not is_simulated:
+        if backends in ({"existing"}, {"dump"}) and gpus == {"real"} and not is_simulated:
             return "real"
         return "kind" if backends == {"kind"} else "simulated"
 

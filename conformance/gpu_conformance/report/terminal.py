@@ -22,6 +22,10 @@ def summary(outcome: Outcome, folder: Path) -> Iterator[str]:
         yield ""
     for title, text in wording.findings(report):
         yield from (title, _indented(text), "")
+    if report.run.backend == "dump":
+        skipped = (each for each in report.results if each.verdict == "skip")
+        for cause, results in wording.by_cause(skipped).items():
+            yield f"{some([each.id for each in results], 10)} skipped: {cause}"
     yield from _table(report)
     if unmapped := {c.name for c in report.cluster.containers if c.ran_as == "unmapped"}:
         yield f"Not in the target file, and so left idle: {some(sorted(unmapped))}."

@@ -53,11 +53,14 @@ def failures(report: Report) -> list[Result]:
 
 def doubts(report: Report) -> dict[str, list[Result]]:
     """Inconclusive results by cause: one breakdown is told once."""
+    return by_cause(each for each in report.results if each.verdict == "inconclusive")
+
+
+def by_cause(results: Iterable[Result]) -> dict[str, list[Result]]:
     causes: dict[str, list[Result]] = defaultdict(list)
-    for result in report.results:
-        if result.verdict == "inconclusive":
-            for cause in dict.fromkeys(case.message for case in result.telling_cases):
-                causes[cause].append(result)
+    for result in results:
+        for cause in dict.fromkeys(case.message for case in result.telling_cases):
+            causes[cause].append(result)
     return causes
 
 

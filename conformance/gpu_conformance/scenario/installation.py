@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from gpu_conformance.checks import claims
+from gpu_conformance.checks.as_found import claims_as_found
 from gpu_conformance.checks.catalogue import Requirement
 from gpu_conformance.checks.claim import Claim, NoSubject, NotArisen, Span, State
 from gpu_conformance.checks.claims.upgrade import not_upgraded
@@ -67,6 +68,11 @@ class Installation:
         watching.record(context, seconds, until_settled)
         context.observe("stop watching")
         return context.run(context.api.server_time())
+
+    def check_as_found(self) -> None:
+        for requirement, claim in claims_as_found(self.look()).items():
+            if requirement in self._requirements:
+                self.check(requirement, claim)
 
     def check(self, requirement: str, *made: Claim) -> None:
         """Expects the claims, or skips the requirement if they apply to nothing on this cluster."""

@@ -26,9 +26,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB.")
-    text = data.decode(json.detect_encoding(data), errors="replace").removesuffix("\x1a")
-    # Files that were joined with `cat` have a mark at the start of each part.
-    text = re.sub("(?m)^\ufeff+", "", re.sub("\r\n?", "\n", text))
+    text = _decoded(data)
     if control := _CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
         raise InputError(
@@ -36,3 +34,18 @@ def read_text(path: Path) -> str:
             "Remove it, or save the file as UTF-8 text."
         )
     return text
+
+
+def read_large_text(path: Path) -> str:
+    """For a program's output, whose size the caller has checked."""
+    try:
+        return _decoded(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+
+
+def _decoded(data: bytes) -> str:
+    text = data.decode(json.detect_encoding(data), errors="replace").removesuffix("\x1a")
+    del data
+    # Files that were joined with `cat` have a mark at the start of each part.
+    return re.sub("(?m)^\ufeff+", "", text.replace("\r\n", "\n").replace("\r", "\n"))
