@@ -43,7 +43,7 @@ def main() -> None:
             write_grown(objects, size, dump := Path(folder, "dump.yaml"))
             seconds, mib, last = measure(dump)
             print(
-                f"{size} more nodes, {dump.stat().st_size >> 20} MiB: {seconds:.0f} s, {mib} MiB; {last}"
+                f"{size} nodes, {dump.stat().st_size >> 20} MiB: {seconds:.0f} s, {mib} MiB; {last}"
             )
 
 

@@ -49,15 +49,10 @@ def planted(mutant: Mutant, folder: Path) -> Path:
 
 
 def play(target: Path, options: list[str], folder: Path) -> dict[str, str]:
-    """The five suites go first, because most mutants fail there."""
-    verdicts: dict[str, str] = {}
-    for marker in ("quick", "not quick"):
-        arguments = [f"--target={target}", "-m", marker, "-p", "benchmarks.first_fail", *options]
-        run = measure(arguments, folder / marker.replace(" ", "-"))
-        verdicts |= {id_: each for id_, each in run.verdicts.items() if each != "skip"}
-        if run.report["verdict"] == "fail":
-            break
-    return verdicts
+    run = measure(
+        [f"--target={target}", "-p", "benchmarks.first_fail", *options], folder / "report"
+    )
+    return {id_: each for id_, each in run.verdicts.items() if each != "skip"}
 
 
 def outcome_of(verdicts: dict[str, str]) -> str:
