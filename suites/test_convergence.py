@@ -84,10 +84,11 @@ def test_the_policy_is_deleted_and_made_again(faults, operator, expect, name):
     expect.eventually("CONV-006", *WELL, provisional.operands_belong_to_the_policy())
 
 
-@requirements("CONV-007", "CONV-008")
-def test_daemon_sets_are_deleted_and_edited_by_hand(faults, operator, expect):
+@requirements("CONV-007", "CONV-008", "CONV-009")
+def test_daemon_sets_are_deleted_and_edited_by_hand(chart, faults, operator, expect):
     operator.install()
     operator.await_ready()
+    expect.throughout("CONV-009", provisional.acts_alone(chart.deployment))
 
     faults.edit_daemon_sets(image="edited.example/by-hand:1")
     expect.eventually("CONV-008", provisional.edit_is_undone("edited.example/by-hand:1"))

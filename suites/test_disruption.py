@@ -42,7 +42,7 @@ def test_changes_that_do_not_concern_the_driver(node, cluster, helm_release, ope
 
 
 @requirements("DISR-003")
-def test_nodes_of_another_system_join(node, cluster, expect):
+def test_nodes_of_another_system_join(node, cluster, faults, operator, expect):
     expect.from_now_on("DISR-003", provisional.driver_images_kept())
 
     # Several, because an operator may go by whichever node it happens to list first.
@@ -50,6 +50,10 @@ def test_nodes_of_another_system_join(node, cluster, expect):
         cluster.add_node(like=node, os_version="22.04")
 
     expect.given(claims.gpu_nodes_are_noticed())
+    # That order may differ from pass to pass, so it gets more of them.
+    for switch in ("disabled", "enabled") * 2:
+        operator.configure(**{switch: ["metrics-exporter"]})
+        faults.rest()
 
 
 @requirements("DISR-004")

@@ -527,6 +527,13 @@ defects:
     summary: A DaemonSet is rewritten only when the spec changes.
     override: defects.convergence:edits_stay
     breaks: [CONV-008]
+  rolls-without-a-lease:
+    summary: The operator elects no leader, yet its Deployment has the default rolling update.
+    chart:
+      - files: templates/operator.yaml
+        replace: "type: Recreate"
+        by: "type: RollingUpdate"
+    breaks: [CONV-009]
 
   nodes-stay-assigned:
     summary: A node belongs to the first driver resource that selected it, until that is deleted.

@@ -125,6 +125,11 @@ def two_values(second):
     return rendered(before, after).note("sweep", [trial])
 
 
+def operators_spec(replicas):
+    template = {"spec": {"serviceAccountName": "leaderless"}}
+    return {"replicas": replicas, "strategy": {"type": "Recreate"}, "template": template}
+
+
 def daemon(uid):
     pod = obj("Pod", "daemon", DAEMON_LABELS, "default", spec={"nodeName": "a"})
     return merged(pod, {"metadata": {"uid": uid}})
@@ -497,6 +502,10 @@ CASES = [
     (
         provisional.daemons_were_restarted(),
         lambda ok: settled(daemon("first")).see(daemon("second" if ok else "first")),
+    ),
+    (
+        provisional.acts_alone("operator"),
+        lambda ok: audited(obj("Deployment", "operator", spec=operators_spec(1 if ok else 2))),
     ),
     (
         provisional.etc_is_not_written(),

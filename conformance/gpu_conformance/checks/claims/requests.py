@@ -12,7 +12,7 @@ from gpu_conformance.history import notes
 from gpu_conformance.history.audit import DENIED, describe_request, is_write
 from gpu_conformance.history.entries import Entry
 from gpu_conformance.kube import objects
-from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD
+from gpu_conformance.kube.kinds import CONFIG_MAP, DEPLOYMENT, NODE, POD
 
 # Codes up to 409 occur in a no-op reconcile. Higher ones are failures, so their retries are no
 # write loop.
@@ -100,6 +100,25 @@ def rests_once_settled(span: Span) -> Iterator[Problem]:
                     loops.add(_target(entry))
     for name in sorted(loops):
         yield Problem(f"{name} is written again and again, although all is settled")
+    spans.examine_audit_log(span)
+
+
+@checker("acts_alone")
+def acts_alone(span: Span, deployment: str) -> Iterator[Problem]:
+    requests = (each.data for each in (*span.earlier, *span.entries) if each.type == "audit")
+    leaders = {r["user"] for r in requests if r["resource"] == "leases" and r["code"] < 300}
+    own = [
+        each for each in span.at_end().world.all(DEPLOYMENT) if objects.name_of(each) == deployment
+    ]
+    for each in span.examine(own, "the operator's Deployment"):
+        replicas, strategy = each["spec"]["replicas"], each["spec"]["strategy"]
+        surges = strategy["type"] != "Recreate" and strategy["rollingUpdate"]["maxSurge"] not in (
+            0,
+            "0%",
+        )
+        if (replicas > 1 or surges) and objects.account_of(each) not in leaders:
+            how = f"has {replicas} replicas" if replicas > 1 else "starts a new pod beside the old"
+            yield Problem(f"Deployment {deployment} {how}, and the operator holds no Lease", [each])
     spans.examine_audit_log(span)
 
 
