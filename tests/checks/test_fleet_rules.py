@@ -249,6 +249,15 @@ def test_the_end_state_is_held_to_a_fresh_install(story, verdict):
     assert judged("RULE-014", story()).verdict == verdict
 
 
+def test_a_pod_may_outlive_its_daemon_set_on_a_node_that_is_down():
+    story = installed().see(policy(driver={"enabled": False})).see(drivers(), gone=True)
+    story.see(driver_pod("b"), gone=True)
+    down = merged(up("a"), {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}})
+
+    assert judged("RULE-007", story).verdict == "fail"
+    assert judged("RULE-007", story.see(down)).verdict == "pass"
+
+
 def test_a_users_cordon_must_outlast_the_operator():
     story = cordoned_by_hand(stays=False).note(notes.PHASE, "leaving")
 

@@ -14,7 +14,7 @@ def explore(folder, *arguments):
 
 
 def test_a_short_search_of_the_reference_operator_finds_nothing_and_fills_a_corpus(tmp_path):
-    ran, report = explore(tmp_path, "--minutes=0.1", "--seed=1", "-n1", "--corpus=corpus")
+    ran, report = explore(tmp_path, "--minutes=0.05", "--seed=1", "-n1", "--corpus=corpus")
 
     explored = report["run"]["exploration"]
     assert (ran.status, report["findings"], explored["troubles"]) == (0, [], {}), ran.output

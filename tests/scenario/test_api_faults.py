@@ -30,6 +30,7 @@ def test_faults(cluster, operator, faults, api_faults, context):
         operator.configure(operand_env={"toolkit": {"FAULT": name}})
         faults.rest(2)
         api_faults.restore()
+        faults.rest(3)
         faults.settle()
 """
 

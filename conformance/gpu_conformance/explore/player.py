@@ -10,7 +10,6 @@ from gpu_conformance.checks.plan import PlannedScenario
 from gpu_conformance.checks.rules import AS_FRESH
 from gpu_conformance.checks.verdicts import Case, judge_scenario
 from gpu_conformance.cluster.topology import load_topology
-from gpu_conformance.errors import Blocked, HarnessError, InputError
 from gpu_conformance.explore.steps import Step, topology_for
 from gpu_conformance.history.entries import History
 from gpu_conformance.kube.guard import Unavailable
@@ -82,7 +81,8 @@ class Player:
             context = run.begin()
             _take_all(context, sequence, taken)
         except BaseException as raised:
-            if not (context and isinstance(raised, Blocked | HarnessError | InputError)):
+            # Shrinking may leave a step that makes no sense without another.
+            if not (context and isinstance(raised, Exception)):
                 run.end(raised)
                 raise
             error = raised

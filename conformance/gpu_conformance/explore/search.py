@@ -73,8 +73,8 @@ class Search:
     def _script(self, context: ScenarioContext) -> Iterator[Step]:
         if "workloads" in self._groups and self._random.random() < _BUSY:
             yield from Moves(context, self._random).workload_starts()
-        for _ in range(_MOST_MOVES):
-            if time.monotonic() > self._ends:
+        for number in range(_MOST_MOVES):
+            if number and time.monotonic() > self._ends:
                 break
             moves, since = Moves(context, self._random), context.recorder.length()
             situation, before = moves.situation(), tags_of(context.recorder.history())

@@ -10,6 +10,8 @@ from gpu_conformance.explore.steps import Step
 # Each of their arguments may be left out.
 _WITH_SETTINGS = ("operator.install", "operator.configure", "helm_release.upgrade")
 
+_SETTING_UP = ("operator.install", "operator.create_driver")
+
 
 @dataclass(frozen=True)
 class Shrunk:
@@ -26,8 +28,9 @@ def shrink(
     if best is None:
         return None
     tried: list[list[Step]] = [*attempts]
-    # Of one size, the largest first. After a success, the same place holds other steps.
-    for simpler in (*map(_without_steps, _sizes(len(best.steps))), _without_arguments):
+    # Each try takes a whole scenario, so the likeliest large cuts come first.
+    guesses = (_only_the_last, _without_other_nodes(best.broken[rule]))
+    for simpler in (*guesses, *map(_without_steps, (3, 1)), _without_arguments):
         while untried := [each for each in simpler(best.steps) if each not in tried]:
             if time.monotonic() > ends:
                 return Shrunk(best, is_minimal=False)
@@ -37,8 +40,18 @@ def shrink(
     return Shrunk(best, is_minimal=True)
 
 
-def _sizes(length: int) -> list[int]:
-    return sorted({max(1, length // 2), max(1, length // 4), 1}, reverse=True)
+def _only_the_last(steps: list[Step]) -> Iterator[list[Step]]:
+    """With those that set the operator up."""
+    for count in (each for each in (2, 4, 7) if each + 2 < len(steps)):
+        yield [each for each in steps[:-count] if each.verb in _SETTING_UP] + steps[-count:]
+
+
+def _without_other_nodes(message: str) -> Callable[[list[Step]], Iterator[list[Step]]]:
+    def simpler(steps: list[Step]) -> Iterator[list[Step]]:
+        own = [each for each in steps if not each.verb.startswith("node.") or each.on in message]
+        return iter([own] * (own != steps))
+
+    return simpler
 
 
 def _without_steps(size: int) -> Callable[[list[Step]], Iterator[list[Step]]]:

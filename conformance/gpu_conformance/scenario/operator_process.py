@@ -14,10 +14,11 @@ class OperatorProcess:
     def __init__(self, context: ScenarioContext) -> None:
         self._context = context
         self._file = context.target.file
+        self._replicas = 1
 
     def stop(self) -> None:
         self._context.act(actions.Stop())
-        self._replicas = self._deployment()["spec"]["replicas"]
+        self._replicas = self._deployment()["spec"]["replicas"] or self._replicas
         self._scale(0)
         self._context.await_cluster("the operator to stop", lambda world: not self._pods(world))
 

@@ -8,7 +8,7 @@ from gpu_conformance.checks.claims.placement import loaded_for, misplacements
 from gpu_conformance.checks.describe import daemon_set_counts
 from gpu_conformance.fleet.model import DRIVER, Config, Wanted
 from gpu_conformance.kube.kinds import DAEMON_SET
-from gpu_conformance.kube.objects import Obj, controller_of, is_deleting, name_of, uid_of
+from gpu_conformance.kube.objects import Obj, controller_of, is_deleting, is_ready, name_of, uid_of
 
 Cause = Literal["deselected", "orphaned", "disabled"]
 
@@ -121,7 +121,8 @@ def unwanted_operands(state: State) -> Iterator[Problem]:
         text = f"DaemonSet {name_of(each)} is there ({daemon_set_counts(each)})"
         yield Problem(f"{text}, although no spec calls for it", [each])
     owners, configs = set(map(uid_of, present)), {name_of(each.obj) for each in state.configs}
-    for name, node in sorted(state.nodes.items()):
+    # A pod on a node that is down ends only once its kubelet is back.
+    for name, node in sorted(each for each in state.nodes.items() if is_ready(each[1].obj)):
         for pod in state.operands_on(name):
             is_owned = controller_of(pod).get("uid") in owners
             if not is_owned and not state.wanted_on(name, state.operand(pod) or ""):

@@ -8,7 +8,7 @@ from gpu_conformance.checks.claim import NoSubject
 from gpu_conformance.checks.claims.drivers import outdated_nodes
 from gpu_conformance.checks.node_exclusions import why_down
 from gpu_conformance.fleet.fleet import Fleet
-from gpu_conformance.fleet.model import DRIVER
+from gpu_conformance.fleet.model import DRIVER, GpuNode
 from gpu_conformance.history import actions
 from gpu_conformance.kube.objects import Obj, node_of
 from gpu_conformance.node.machine import NFD
@@ -108,7 +108,7 @@ class Disturbances:
             if not self.may_evict or any("emptyDir" in v for v in pod["spec"].get("volumes", ()))
         }
         waiting, nodes = self.waiting(fleet), fleet.nodes
-        is_due = any(node.upgrade for node in nodes.values()) or any(
+        is_due = any(map(awaits_upgrade, nodes.values())) or any(
             outdated_nodes(fleet, each) for each in fleet.configs
         )
         return is_due and any(
@@ -184,6 +184,11 @@ class Disturbances:
 
     def _set(self, why: str, is_so: bool) -> None:
         self.everywhere = self.everywhere | {why} if is_so else self.everywhere - {why}
+
+
+def awaits_upgrade(node: GpuNode) -> bool:
+    """Its turn may not have come, while a new driver already waits beside the old."""
+    return bool(node.upgrade) or len(node.drivers) > 1
 
 
 def check_all_is_on_record(inputs: Obj) -> None:

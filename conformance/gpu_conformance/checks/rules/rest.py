@@ -12,7 +12,11 @@ from gpu_conformance.checks.claims import cleanup, placement, pod_specs, status
 from gpu_conformance.checks.claims.disruption import lost_marks
 from gpu_conformance.checks.claims.drivers import outdated_nodes
 from gpu_conformance.checks.claims.fresh_install import departures, remains
-from gpu_conformance.checks.rules.disturbances import Disturbances, check_all_is_on_record
+from gpu_conformance.checks.rules.disturbances import (
+    Disturbances,
+    awaits_upgrade,
+    check_all_is_on_record,
+)
 from gpu_conformance.fleet.model import DEVICE_PLUGIN, DRIVER, FEATURE_DISCOVERY, Wanted
 from gpu_conformance.history import notes
 from gpu_conformance.kube import objects
@@ -26,7 +30,7 @@ def operands_are_in_place(state: State) -> Iterator[Problem]:
     disturbed = _at_rest(state)
     aside, waiting = disturbed.out_of_order(state), disturbed.waiting(state)
     if disturbed.may_stall_upgrades(state):
-        aside |= {name for name, node in state.nodes.items() if node.upgrade}
+        aside |= {name for name, node in state.nodes.items() if awaits_upgrade(node)}
     state.examine([each for each in state.wanted if each.nodes - aside], "a wanted operand")
     for wanted in state.wanted:
         # A NoSchedule taint leaves running pods where they are.
