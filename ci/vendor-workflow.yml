@@ -10,7 +10,7 @@ env:
   # `nvidia`, or the path of your target file.
   TARGET: nvidia
   CHART: deployments/gpu-operator
-  DOCKERFILE: Dockerfile
+  DOCKERFILE: docker/Dockerfile
 jobs:
   conformance:
     runs-on: ubuntu-latest

@@ -48,11 +48,15 @@ def beside_a_healthy_node(claim, counts, *others, state="ready"):
         ((2, 2, 0), [up("b"), driver_pod("b")], "pass", ""),
         ((1, 1, 1), [up("b", taints=[TAINT]), driver_pod("b")], "fail", "untolerated taint team"),
         ((2, 1, 0), [up("b", ready=False), unready_pod("b", LONG_AGO)], "pass", ""),
-        (
-            (1, 1, 1),
-            [up("b", taints=[TAINT | {"key": "karpenter.sh/disrupted"}]), driver_pod("b")],
-            "pass",
-            "",
+        *(
+            ((1, 1, 1), [up("b", taints=[TAINT | {"key": key}]), driver_pod("b")], "pass", "")
+            for key in (
+                "karpenter.sh/disrupted",
+                "eks.amazonaws.com/nodegroup",
+                "aws-node-termination-handler/spot-itn",
+                "cloud.google.com/impending-node-termination",
+                "autoscaling.gke.io/defrag-candidate",
+            )
         ),
         ((2, 1, 0), [up("b"), unready_pod("b", RECENTLY)], "inconclusive", "b is starting"),
         ((2, 1, 0), [up("b"), unready_pod("b", LONG_AGO)], "fail", "the pod on b is pending"),

@@ -20,7 +20,7 @@ from gpu_conformance.kube.objects import (
 
 # A real driver may take this long to build and load, and the other operands wait for it.
 STARTING_SECONDS = 30 * 60
-# Kubernetes and autoscalers put these on a node that is coming or going.
+# Kubernetes, autoscalers and clouds put these on a node that is coming or going.
 _PASSING_TAINTS = (
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
@@ -29,6 +29,10 @@ _PASSING_TAINTS = (
     "node.cloudprovider.kubernetes.io/",
     "ToBeDeletedByClusterAutoscaler",
     "karpenter.sh/",
+    "eks.amazonaws.com/nodegroup",
+    "aws-node-termination-handler/",
+    "cloud.google.com/impending-node-termination",
+    "autoscaling.gke.io/defrag-candidate",
 )
 
 

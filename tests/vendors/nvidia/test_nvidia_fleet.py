@@ -8,7 +8,7 @@ from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.objects import merged, seconds_of
 from gpu_conformance.suite import claims, provisional
-from gpu_conformance.vendors.nvidia import keys
+from gpu_conformance.vendors.nvidia import keys, mig
 from support_histories import Story, driver_pod, driver_set, machine, obj, policy, up
 
 NOW = seconds_of("2030-01-01T12:00:00Z")
@@ -149,3 +149,7 @@ def test_an_upgrade_step_that_lasts_is_no_rollout(labels, has_driver, verdict):
     world = (policy(), up("a"), up("b", labels), driver_set(counts=(2, 1 + has_driver, 0)), *pods)
 
     assert verdicts(AT_REST, *world) == [verdict] * 2
+
+
+def test_a_product_label_has_only_what_a_label_can_hold():
+    assert mig.product("NVIDIA  TITAN X (Pascal)") == "NVIDIA-TITAN-X-Pascal"

@@ -1,5 +1,6 @@
 """NVIDIA's MIG configurations, and what a node advertises under each strategy."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +10,8 @@ from gpu_conformance.vendors.nvidia import keys
 
 
 def product(gpu_name: str) -> str:
-    return gpu_name.replace(" ", "-")
+    """As feature discovery makes a label's value of it."""
+    return "-".join(re.sub(r"[^-\w. ]", "", gpu_name, flags=re.ASCII).split())
 
 
 def config_name(partitioning: Partitioning, profiles: Mapping[str, int]) -> str:
