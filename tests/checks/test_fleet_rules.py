@@ -258,6 +258,20 @@ def test_a_pod_may_outlive_its_daemon_set_on_a_node_that_is_down():
     assert judged("RULE-007", story.see(down)).verdict == "pass"
 
 
+def test_a_status_may_say_ready_while_a_ready_pod_is_slow_to_end():
+    assert judged("RULE-005", installed().see(driver_pod("a", ending=True))).verdict == "pass"
+
+
+def test_the_partition_manager_is_not_due_where_discovery_waits_for_a_driver():
+    def story(has_driver):
+        spec = policy(gfd={}, migManager={}, driver={"enabled": has_driver})
+        return installed().see(spec, up("a", {"mig.capable": "true"}))
+
+    with_one, without = (judged("RULE-006", story(each)).message for each in (True, False))
+
+    assert ("mig-manager" in with_one, "mig-manager" in without) == (True, False)
+
+
 def test_a_users_cordon_must_outlast_the_operator():
     story = cordoned_by_hand(stays=False).note(notes.PHASE, "leaving")
 

@@ -18,6 +18,7 @@ from gpu_conformance.history.entries import Entry
 from gpu_conformance.kube.kinds import CONFIG_MAP, POD
 from gpu_conformance.kube.objects import (
     Obj,
+    condition,
     controller_of,
     is_deleting,
     is_pod_of,
@@ -127,7 +128,12 @@ def _contradictions(state: State, config: Config) -> Iterator[str]:
         if why_down(node) or node.is_paused or node.partitioning == "pending"
     }
     for wanted in (each for each in state.wanted if state.asking_for(each) is config):
-        lacking = (name for name in state.lacking(wanted) if name not in aside)
+        # A pod that is slow to end still runs, and Kubernetes still counts it as ready.
+        pods = state.pods_of(state.serving(wanted))
+        serving = {n for n in pods if any(condition(pod, "Ready") == "True" for pod in pods[n])}
+        lacking = (
+            name for name in state.lacking(wanted) if name not in aside and name not in serving
+        )
         yield from (f"{wanted} has no ready pod on {name}" for name in lacking)
     for each, nodes in unnamed_outages(state, aside):
         if controller_of(each)["uid"] == config.uid:

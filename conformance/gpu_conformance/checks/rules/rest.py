@@ -17,7 +17,13 @@ from gpu_conformance.checks.rules.disturbances import (
     awaits_upgrade,
     check_all_is_on_record,
 )
-from gpu_conformance.fleet.model import DEVICE_PLUGIN, DRIVER, FEATURE_DISCOVERY, Wanted
+from gpu_conformance.fleet.model import (
+    DEVICE_PLUGIN,
+    DRIVER,
+    FEATURE_DISCOVERY,
+    PARTITION_MANAGER,
+    Wanted,
+)
 from gpu_conformance.history import notes
 from gpu_conformance.kube import objects
 from gpu_conformance.kube.guard import Unavailable
@@ -36,6 +42,8 @@ def operands_are_in_place(state: State) -> Iterator[Problem]:
         # A NoSchedule taint leaves running pods where they are.
         left = aside | (disturbed.tainted.keys() - wanted.nodes)
         left |= _left_to_the_user(state, wanted)
+        # Feature discovery cannot show there that the GPUs can be partitioned.
+        left |= waiting if wanted.component == PARTITION_MANAGER else set()
         if wanted.nodes - left or state.serving(wanted) or not wanted.has_pods:
             yield from placement.misplacements(state, wanted, left, waiting)
     for each, nodes in placement.unnamed_outages(state, aside | waiting):
