@@ -207,14 +207,17 @@ class Moves:
         yield "away", [step("api_faults.take_away")]
         watched = self._choose(["", "nodes", "pods", "daemonsets"])
         yield "delay", [step("api_faults.delay_watches", resource=watched)]
-        status = self._choose(STATUSES)
-        faults = {"kill_after_write": {}, "lose_answer": {}, "fail_write": {"status": status}}
+        # Several lie in wait at once, since a cause may bring no write of some kind.
         for name, cause in self._causes_of_writes():
-            for resource in self._written_resources():
-                method = self._choose(sorted(faults))
-                given = {"nth": self._choose([1, 1, 2, 3, 4]), "resource": resource}
-                armed = step(f"api_faults.{method}", **faults[method], **given)
-                yield f"{resource} in {name}", [armed, *cause]
+            yield f"writes of {name}", [*map(self._fault_on, self._written_resources()), *cause]
+
+    def _fault_on(self, resource: str) -> Step:
+        given = {"nth": self._choose([1, 1, 1, 2, 3]), "resource": resource}
+        failures = (step("api_faults.fail_write", status=s, **given) for s in (*STATUSES, 500))
+        others = (
+            step(f"api_faults.{each}", **given) for each in ("kill_after_write", "lose_answer")
+        )
+        return self._choose([*failures, *others])
 
     def _causes_of_writes(self) -> Iterator[Move]:
         if self._held:
@@ -227,12 +230,10 @@ class Moves:
         )
 
     def _written_resources(self) -> list[str]:
-        """One of the two that every operator writes, and one of all that this one has."""
+        """The two that every operator writes, and at times another that this one has."""
         entries = self._context.recorder.entries_from(0)
         written = {each.data["resource"] for each in entries if is_write(each)}
-        return sorted(
-            {self._choose(["nodes", "daemonsets"]), self._choose(["pods", *sorted(written)])}
-        )
+        return sorted({"nodes", "daemonsets", self._choose(["nodes", "pods", *sorted(written)])})
 
     def _upgrade(self) -> list[Step]:
         """To the version that is not asked for. Other settings may change with it."""

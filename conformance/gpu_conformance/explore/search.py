@@ -23,6 +23,7 @@ _FROM_CORPUS, _IN_POOLS, _COMPARED, _BUSY = 0.1, 0.4, 0.1, 0.6
 _GOING_ON = 0.3
 # Defects gather in the middle of operations, so the moves that lead there are favoured.
 _HOLDING = 2.5
+_SHARES = {"api": 3.0}
 # So is what befalls the node, or the operator, at that moment.
 _MIDWAY = {"lifecycle": 3.0, "marks": 1.0, "process": 1.0}
 
@@ -96,7 +97,9 @@ class Search:
 
     def _choose(self, moves: Moves, tags: set[str]) -> Move | None:
         """A group with more moves has a larger share, but not in proportion."""
-        shares = dict.fromkeys(self._groups, 1.0) | (_MIDWAY if moves.is_held else {})
+        shares = {each: _SHARES.get(each, 1.0) for each in self._groups} | (
+            _MIDWAY if moves.is_held else {}
+        )
         found: list[Move] = []
         weights: list[float] = []
         for group, share in shares.items():

@@ -1,6 +1,6 @@
 """Claims that what is deselected, turned off or uninstalled leaves nothing behind."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal
 
 from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, State, checker
@@ -114,7 +114,7 @@ def stale_upgrade_marks(state: State) -> Iterator[Problem]:
             yield Problem(f"{name} has {mark}, although no driver is upgraded", [node.obj])
 
 
-def unwanted_operands(state: State) -> Iterator[Problem]:
+def unwanted_operands(state: State, tainted: Collection[str]) -> Iterator[Problem]:
     """DaemonSets that no spec calls for, and pods and drivers on nodes that are to have none."""
     needed, present = _needed(state), state.world.all(DAEMON_SET)
     for each in (d for d in present if state.operand(d) and uid_of(d) not in needed):
@@ -123,7 +123,8 @@ def unwanted_operands(state: State) -> Iterator[Problem]:
     owners, configs = set(map(uid_of, present)), {name_of(each.obj) for each in state.configs}
     # A pod on a node that is down ends only once its kubelet is back.
     for name, node in sorted(each for each in state.nodes.items() if is_ready(each[1].obj)):
-        for pod in state.operands_on(name):
+        # A NoSchedule taint leaves running pods where they are.
+        for pod in state.operands_on(name) if name not in tainted else ():
             is_owned = controller_of(pod).get("uid") in owners
             if not is_owned and not state.wanted_on(name, state.operand(pod) or ""):
                 yield Problem(f"pod {name_of(pod)} on {name} has outlived its DaemonSet", [pod])

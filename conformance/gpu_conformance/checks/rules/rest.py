@@ -52,9 +52,9 @@ def operands_are_in_place(state: State) -> Iterator[Problem]:
 
 @checker("nothing_is_left_over")
 def nothing_is_left_over(state: State) -> Iterator[Problem]:
-    _at_rest(state)
+    disturbed = _at_rest(state)
     state.examine(state.nodes, "a node")
-    yield from cleanup.unwanted_operands(state)
+    yield from cleanup.unwanted_operands(state, disturbed.tainted)
     with suppress(Unavailable):
         yield from cleanup.stale_upgrade_marks(state)
 
