@@ -36,7 +36,8 @@ def main() -> None:
     entries = read_history(given.history).in_order()
     until = [*itertools.takewhile(lambda each: not each.is_note(notes.FIRST_READY), entries)]
     world = World.after(until)
-    seen = {uid_of(obj): obj for each in until if (obj := each.data.get("object"))}
+    recorded = (each.data["object"] for each in until if each.type == "object")
+    seen: dict[str, Obj] = {uid_of(each): each for each in recorded}
     objects = [each for each in seen.values() if world.latest(each) is each]
     for size in given.sizes:
         with tempfile.TemporaryDirectory() as folder:
