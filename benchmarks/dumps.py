@@ -9,7 +9,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import yaml
@@ -79,13 +78,12 @@ class _WithoutAliases(yaml.SafeDumper):
 
 
 def measure(dump: Path) -> tuple[float, int, str]:
-    """Its time, its peak memory, and its tally."""
+    """Its CPU time, which is that of one core, its peak memory, and its tally."""
     argv = [sys.executable, "-m", "gpu_conformance.cli", "inspect", str(dump)]
-    began = time.monotonic()
     with subprocess.Popen([*argv, f"--report-dir={dump}.report"], stdout=subprocess.PIPE) as run:
         lines = run.stdout.read().decode().splitlines() if run.stdout else []
         _, _, used = os.wait4(run.pid, 0)
-    return time.monotonic() - began, used.ru_maxrss >> 10, " ".join(lines[-2:-1])
+    return used.ru_utime + used.ru_stime, used.ru_maxrss >> 10, " ".join(lines[-2:-1])
 
 
 if __name__ == "__main__":

@@ -65,3 +65,25 @@ def test_it_finds_a_field_report_unaided_and_shrinks_it(tmp_path, defect):
 
     assert ran.status == 1, ran.output
     assert min(len(each["steps"]) for each in report["findings"] if each["confirmed"]) <= 5
+
+
+NAMESAKES = """
+from gpu_conformance.suite import requirements, topology
+
+@requirements("RULE-006")
+@topology("pair")
+def test_daemon_sets_are_made_anew_while_a_node_is_off(cluster, operator, faults):
+    operator.install()
+    operator.await_ready()
+    cluster.gpu_nodes()[0].power("off")
+    faults.delete_daemon_sets()
+    faults.settle()
+    cluster.gpu_nodes()[0].power("on")
+"""
+
+
+@pytest.mark.slow
+def test_a_lapse_of_the_daemon_set_controller_is_not_held_against_the_operator(tmp_path):
+    (tmp_path / "test_site.py").write_text(NAMESAKES)
+
+    assert run(tmp_path, "test_site.py").rules["RULE-006"] == "pass"

@@ -22,8 +22,10 @@ from gpu_conformance.kube.objects import (
     is_cordoned,
     is_ready,
     labels_of,
+    name_of,
     node_of,
     taints_of,
+    uid_of,
 )
 from gpu_conformance.node import machine as machines
 from gpu_conformance.node.holds import Step
@@ -112,9 +114,15 @@ class Node:
 
     def power(self, state: str) -> None:
         """`on` or `off`. It returns when Kubernetes has set or lifted its taints."""
+        owners = list(map(controller_of, self._context.world.pods_on(self.name)))
         self._alter_machine(actions.Power(self.name, state), powered=state == "on")
         is_done = is_up if state == "on" else lambda n: not is_ready(n) and bool(taints_of(n))
         self._await(f"it to be {state}", is_done)
+        # Kubernetes takes a deleted DaemonSet's pod for its namesake's, and so makes no new one.
+        for each in self._context.state().managed if state == "on" else ():
+            if any(o.get("name") == name_of(each) and o["uid"] != uid_of(each) for o in owners):
+                nudge = {"metadata": {"annotations": {"gpu-conformance/recount": self.name}}}
+                self._context.patch(DAEMON_SET, each, nudge)
 
     def partition(self, partitioning: Partitioning) -> None:
         labels, model = self._context.vendor.labels, self.machine.gpu
