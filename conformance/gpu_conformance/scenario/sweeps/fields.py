@@ -84,7 +84,8 @@ class FieldSweep:
             is_known = any(path[: len(each)] == each for each in known)
             [(in_values, _)] = leaves(tables.as_values(nested(path, 0)))
             is_ignored = target.ignores(in_values) or tables.acts_unseen(path)
-            if len(path) <= _DEEPEST and not (is_known or is_ignored):
+            has_no_choice = len(field.get("enum", ())) == 1
+            if len(path) <= _DEEPEST and not (is_known or is_ignored or has_no_choice):
                 found.append(_Field(path, field, str(31000 + number)))
         return found
 
