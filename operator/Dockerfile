@@ -8,7 +8,7 @@ COPY conformance/gpu_conformance /app/gpu_conformance
 # The harness supplies `libraries`, so that its build needs no network. A checkout has none.
 COPY operator librarie[s] /app/
 # Importing also compiles what is used of the standard library, which slim images ship bare.
-RUN (python3 -c "import aiohttp, pynvml" || python3 -m pip install --target /app aiohttp nvidia-ml-py) \
+RUN (python3 -c "import aiohttp, pynvml, yaml" || python3 -m pip install --target /app aiohttp nvidia-ml-py pyyaml) \
     && python3 -m compileall -q /app \
     && python3 -c "import gpu_conformance.node.in_pod, gpu_conformance.node.launch, reference_operator.main"
 

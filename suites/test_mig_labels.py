@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpu_conformance.suite import claims, needs, requirements, topology
+from gpu_conformance.suite import claims, needs, provisional, requirements, topology
 
 pytestmark = [
     pytest.mark.quick,
@@ -73,6 +73,31 @@ def test_reboot_while_pending(cluster, operator, expect):
     repartition.release()
     expect.given(claims.partitioning_is(node.name, "done"))
     expect.eventually("MIG-005", claims.product_is_healthy(node.name))
+
+
+@requirements("MIG-003")
+@needs("hold-points", "reboot")
+@topology("one-h100")
+def test_discovery_sees_no_device_after_a_reboot(cluster, operator, expect):
+    [node] = install(cluster, operator, expect)
+    before = node.hold("repartition")
+    expect.from_now_on("MIG-003", claims.product_names_model(node.name))
+    node.partition("smallest")
+    before.await_reached()
+
+    node.power("off")
+    before.release()
+    after = node.hold("repartition")
+    node.power("on")
+    after.await_reached()
+    node.resume("feature-discovery")
+    discovery = provisional.operand_runs_on(node.name, "feature-discovery")
+    expect.given(claims.partitioning_is(node.name, "pending"), discovery)
+
+    node.set_devices("hidden")
+    expect.throughout("MIG-003", claims.product_names_model(node.name))
+
+    node.set_devices("visible")
 
 
 @requirements("MIG-006")

@@ -91,10 +91,18 @@ def test_a_kernel_whose_name_ends_in_a_plus(operator, expect):
     expect.eventually("NODE-009", claims.counts_are_right(), within="startup")
 
 
+ABOVE_THE_DRIVER = ("device-plugin", "feature-discovery", "metrics-exporter")
+
+
+@pytest.mark.parametrize(
+    "operands",
+    [
+        pytest.param(("driver", "toolkit"), marks=topology("two-preinstalled"), id="own-driver"),
+        pytest.param(ABOVE_THE_DRIVER, marks=topology("three-gpus"), id="operators-driver"),
+    ],
+)
 @requirements("NODE-010")
-@topology("five-preinstalled")
-def test_each_node_opts_out_of_another_operand(cluster, operator, expect):
-    operands = ("driver", "toolkit", "device-plugin", "feature-discovery", "metrics-exporter")
+def test_each_node_opts_out_of_another_operand(cluster, operator, expect, operands):
     for node, operand in zip(cluster.gpu_nodes(), operands, strict=True):
         node.opt_out(operand)
 

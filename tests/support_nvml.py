@@ -1,22 +1,15 @@
-"""The C library that stands in for NVML."""
+"""GPUs for a process of the tests' own, through the stand-in for NVML."""
 
-import shutil
-import subprocess
-from pathlib import Path
-
-import pytest
+from gpu_conformance.cluster.topology import gpu_models
+from gpu_conformance.node.machine import MachineState
+from gpu_conformance.vendors.nvidia.stand_in.library import on_this_machine
 
 
-def stand_in(folder, machine):
-    """The environment of a machine such as `h100 2 off none`; nvml_stand_in.c explains it."""
-    compiler = shutil.which("cc") or pytest.skip("needs a C compiler")
-    library = folder / "libnvidia-ml.so.1"
-    if not library.exists():
-        source = Path(__file__).with_name("nvml_stand_in.c")
-        flags = ["-shared", "-fPIC", "-Wall", "-Werror"]
-        subprocess.run([compiler, *flags, "-o", library, source], check=True)
-    (folder / "machine").write_text(machine)
-    return {
-        "LD_LIBRARY_PATH": str(folder),
-        "NVML_STAND_IN": str(folder / "machine"),
-    }
+def stand_in(machine):
+    """Yields the environment of one such as `h100 2 7 none`: model, count, instances, fault."""
+    name, count, instances, fault = machine.split()
+    model = gpu_models()[name]
+    layout = None if instances == "off" else [next(iter(model.profiles))] * int(instances)
+    faults = [{"kind": fault, "gpu": int(count) - 1, "number": 0}] * (fault != "none")
+    gpus = {"gpu": model, "gpu_count": int(count), "layouts": [layout] * int(count)}
+    return on_this_machine(MachineState("here", "", "", "", faults=faults, **gpus))

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gpu_conformance.sim.sandbox import check_sandbox, sandboxed
+from gpu_conformance.sim.sandbox import Launch, check_sandbox, sandboxed
 
 
 def make_rootfs(root):
@@ -35,15 +35,15 @@ def bash_in(rootfs, script, output, **changes):
         "hostname": "pod",
         "api_port": 6443,
     }
-    return sandboxed(rootfs, ["bash", "--norc", "-c", script], output=output, **defaults | changes)
+    return sandboxed(Launch(rootfs, ["bash", "--norc", "-c", script], **defaults | changes), output)
 
 
 def run_bash(rootfs, script, output=None, **changes):
     """The return code, and the output unless it was sent elsewhere."""
 
     async def to_its_end(file):
-        async with asyncio.timeout(60), bash_in(rootfs, script, file, **changes) as process:
-            return await process.wait()
+        async with asyncio.timeout(60), bash_in(rootfs, script, file, **changes) as sandbox:
+            return await sandbox.process.wait()
 
     with tempfile.TemporaryFile() as log:
         code = asyncio.run(to_its_end(output or log))

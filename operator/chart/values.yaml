@@ -65,7 +65,8 @@ gfd: {<<: *operand, enabled: true}
 devicePlugin:
   <<: *operand
   enabled: true
-  config: {create: false, name: "", data: {}}
+  # `default` is the entry for nodes that name none by the label nvidia.com/device-plugin.config.
+  config: {create: false, name: "", default: "", data: {}}
 dcgmExporter:
   <<: *operand
   enabled: true

@@ -245,6 +245,58 @@ defects:
     summary: The policy for deleting pods is not read.
     override: defects.safety:evicts_against_the_rules
     breaks: [SAFE-012]
+  rename-ignored:
+    summary: Replicas keep the name of whole GPUs, although the configuration renames them.
+    override: defects.devices:rename_ignored
+    breaks: [SHARE-001]
+  one-configuration-for-all:
+    summary: The node's label does not choose an entry of the plugin's ConfigMap.
+    override: defects.devices:one_configuration_for_all
+    breaks: [SHARE-002]
+  configuration-read-once:
+    summary: An edit of the plugin's ConfigMap needs a restart.
+    override: defects.devices:configuration_read_once
+    breaks: [SHARE-003]
+  mps-called-time-slicing:
+    summary: The labels call any sharing time-slicing.
+    override: defects.devices:mps_called_time_slicing
+    breaks: [SHARE-004]
+  errors-ignored:
+    summary: A GPU with a memory error is still offered.
+    override: defects.devices:errors_ignored
+    breaks: [HEALTH-001, HEALTH-002]
+  one-replica-withdrawn:
+    summary: An error withdraws only one replica or instance of its GPU.
+    override: defects.devices:one_replica_withdrawn
+    breaks: [HEALTH-002]
+  error-remembered:
+    summary: A GPU that has had an error is never offered again.
+    override: defects.devices:error_remembered
+    breaks: [HEALTH-003]
+  any-error-withdraws:
+    summary: A workload's own error withdraws its GPU.
+    override: defects.devices:any_error_withdraws
+    breaks: [HEALTH-004]
+  lost-gpu-still-offered:
+    summary: When NVML fails, the last count stays.
+    override: defects.devices:lost_gpu_still_offered
+    breaks: [HEALTH-005]
+  paused-after-a-failure:
+    summary: A failed repartition does not resume the operands.
+    override: defects.devices:paused_after_a_failure
+    breaks: [AGENT-001]
+  gives-up-on-slow-pods:
+    summary: The MIG manager stops for good if a pod is slow to end.
+    override: defects.devices:gives_up_on_slow_pods
+    breaks: [AGENT-002]
+  failed-resume-is-final:
+    summary: An agent does not repeat a failed write of its node's labels.
+    override: defects.devices:failed_resume_is_final
+    breaks: [AGENT-003]
+  driver-forgets-to-resume:
+    summary: A new driver's pod pauses an operand, and carries on if resuming it fails.
+    override: defects.devices:driver_forgets_to_resume
+    breaks: [AGENT-004]
   clients-overlooked:
     summary: Others' DaemonSets are not sent off a node whose driver is replaced.
     override: defects.safety:clients_overlooked

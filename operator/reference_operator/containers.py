@@ -29,7 +29,9 @@ def of_operand(operand: Operand, settings: Obj, policy: Obj) -> Obj:
         pod["containers"].append(helper("nvidia-gdrcopy-ctr", blocks[-1], settings, wait))
     if logins := [name for block in blocks for name in block.get("imagePullSecrets", ())]:
         pod["imagePullSecrets"] = [{"name": name} for name in dict.fromkeys(logins)]
-    if config := dig(settings, "config", "name"):
+    # Feature discovery describes what the device plugin offers, so it reads the same file.
+    plugins = dig(policy, "spec", "devicePlugin") if operand is operands.DISCOVERY else settings
+    if config := dig(plugins, "config", "name"):
         mount(pod, "config", config, ["/config"])
     return pod
 
@@ -75,5 +77,7 @@ def mount(pod: Obj, volume: str, config_map: str, folders: list[str]) -> None:
 
 def _policy_env(operand: Operand, policy: Obj) -> dict[str, str]:
     if operand in (operands.DEVICE_PLUGIN, operands.DISCOVERY):
-        return {"MIG_STRATEGY": dig(policy, "spec", "mig", "strategy", default="none")}
+        entry = dig(policy, "spec", "devicePlugin", "config", "default")
+        strategy = dig(policy, "spec", "mig", "strategy", default="none")
+        return {"MIG_STRATEGY": strategy} | ({"DEFAULT_CONFIG": entry} if entry else {})
     return {}

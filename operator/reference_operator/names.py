@@ -21,6 +21,9 @@ COUNT = PREFIX + "gpu.count"
 MIG_CAPABLE = PREFIX + "mig.capable"
 MIG_CONFIG = PREFIX + "mig.config"
 MIG_STATE = PREFIX + "mig.config.state"
+PAUSED_FOR_MIG = "paused-for-mig-change"
+# It names the entry of the device plugin's ConfigMap that serves a node.
+PLUGIN_CONFIG = PREFIX + "device-plugin.config"
 UPGRADE_STATE = PREFIX + "gpu-driver-upgrade-state"
 WAS_CORDONED = PREFIX + "gpu-driver-upgrade.node-initial-state.unschedulable"
 
@@ -38,7 +41,10 @@ REVISION = PREFIX + "revision"
 # On a pod, a hash of what it runs. A driver that keeps it restarts under its workloads.
 SOFTWARE = PREFIX + "software"
 
-_DISCOVERED = (PRODUCT, COUNT, GPU + ".memory", MIG_CAPABLE, PREFIX + "mig.strategy")
+_DISCOVERED = (
+    *(PRODUCT, COUNT, GPU + ".memory", MIG_CAPABLE, PREFIX + "mig.strategy"),
+    *(GPU + ".replicas", GPU + ".sharing-strategy", PREFIX + "mps.capable"),
+)
 
 
 @cache

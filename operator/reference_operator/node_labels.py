@@ -83,4 +83,7 @@ def _missing(labels: dict[str, str], policy: Obj) -> Changes:
     if manages_mig and default_config == "all-disabled":
         defaults[names.MIG_CONFIG] = default_config
     missing = {key: value for key, value in defaults.items() if not labels.get(key)}
+    if not manages_mig or labels.get(operands.MIG_MANAGER.deploy_label) == "false":
+        # A MIG manager that is sent away in mid-repartition cannot resume what it has paused.
+        missing |= {key: "true" for key, value in labels.items() if value == names.PAUSED_FOR_MIG}
     return missing | dict.fromkeys(foreign & withdrawn(labels).keys())

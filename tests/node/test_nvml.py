@@ -5,13 +5,14 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 
 from gpu_conformance.cluster.topology import gpu_models
+from gpu_conformance.vendors.nvidia.stand_in import build, calls, comparison
+from support_artifacts import files
 from support_nvml import stand_in
-
-pytestmark = pytest.mark.slow
 
 PROGRAM = """
 import asyncio, json, sys
@@ -28,14 +29,12 @@ print(json.dumps(nvml.read_host() | {"refusals": refusals}))
 """
 
 
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("nvml")
-
+@pytest.fixture
+def read():
     def read_after(machine, *partitionings, gpus="NvmlGpus"):
-        env = os.environ | (stand_in(folder, machine) if machine else {})
         argv = [sys.executable, "-c", PROGRAM, gpus, json.dumps(partitionings)]
-        return json.loads(subprocess.run(argv, env=env, check=True, capture_output=True).stdout)
+        with stand_in(machine) if machine else nullcontext({}) as env:
+            return json.loads(subprocess.check_output(argv, env=os.environ | env))
 
     return read_after
 
@@ -44,7 +43,7 @@ def layouts(reading):
     return [sorted(p for p, _ in g["instances"]) if g["mig"] else None for g in reading["gpus"]]
 
 
-@pytest.mark.parametrize("key", ["h100", "t4"])
+@pytest.mark.parametrize("key", [k for k, m in gpu_models().items() if m.vendor_id == "10de"])
 def test_a_reading_agrees_with_the_catalogue_of_gpus(read, key):
     model = gpu_models()[key]
     gpu = {
@@ -52,7 +51,7 @@ def test_a_reading_agrees_with_the_catalogue_of_gpus(read, key):
         "memory_mib": model.memory_mib,
         "compute": model.compute,
         "profiles": model.profiles,
-        "mig_capable": key == "h100",
+        "mig_capable": bool(model.profiles),
         "mig": False,
         "mig_pending": False,
         "instances": [],
@@ -63,7 +62,7 @@ def test_a_reading_agrees_with_the_catalogue_of_gpus(read, key):
 @pytest.mark.parametrize(
     ("fault", "cause", "absent"),
     [
-        ("no-driver", "driver is not loaded", True),
+        ("init", "driver is not loaded", True),
         ("no-permission", "denies permission", False),
         ("lost", "fallen off the bus", False),
     ],
@@ -89,7 +88,7 @@ def test_each_gpu_gets_its_layout_whatever_it_had(read):
 
 
 def test_a_gpu_that_has_its_layout_is_left_alone(read):
-    assert read("h100 1 7 busy", [["1g.10gb"] * 7])["refusals"] == []
+    assert read("h100 1 7 in-use", [["1g.10gb"] * 7])["refusals"] == []
 
 
 @pytest.mark.parametrize(
@@ -98,7 +97,7 @@ def test_a_gpu_that_has_its_layout_is_left_alone(read):
         ("t4 1 off none", [[]], "has no MIG mode", [None]),
         ("h100 2 1 none", [None, ["9g.1gb"]], "has no profile 9g.1gb", [["1g.10gb"]] * 2),
         ("h100 2 off none", [None], "1 layouts for 2", [None, None]),
-        ("h100 1 1 busy", [None], "in use", [["1g.10gb"]]),
+        ("h100 1 1 in-use", [None], "in use", [["1g.10gb"]]),
         ("h100 1 off none", [["4g.40gb"] * 2], "no room", [["4g.40gb"]]),
     ],
 )
@@ -109,7 +108,7 @@ def test_a_refusal_names_its_cause(read, machine, asked, cause, left):
 
 
 def test_a_pending_mig_mode_is_not_taken_for_the_current_one(read):
-    reading = read("h100 1 off pending", [["7g.80gb"]])
+    reading = read("h100 1 off pending-mode", [["7g.80gb"]])
     assert "needs a reset or a reboot" in reading["refusals"][0]
     assert (layouts(reading), reading["gpus"][0]["mig_pending"]) == ([None], True)
 
@@ -122,3 +121,22 @@ def test_read_only_gpus_are_never_repartitioned(read):
     reading = read("h100 1 off none", [["7g.80gb"]], gpus="ReadOnlyGpus")
     assert "read-only" in reading["refusals"][0]
     assert layouts(reading) == [None]
+
+
+def test_the_shipped_files_are_those_of_their_source(tmp_path):
+    build.build(tmp_path)
+    assert files(tmp_path) == files(calls.BUILT.parent)
+
+
+def test_a_comparison_names_each_answer_that_differs(monkeypatch):
+    with stand_in("h100 1 2 none") as env:
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        recorded = comparison.record()
+    models = list(gpu_models().values())
+    assert list(comparison.differences(recorded, models)) == []
+
+    recorded["answers"]["gpu0"]["profile0"]["memorySizeMB"] = 9728
+    assert list(comparison.differences(recorded, models)) == [
+        "gpu0.profile0.memorySizeMB: the GPU says 9728, the stand-in 9984"
+    ]

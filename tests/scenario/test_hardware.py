@@ -12,13 +12,12 @@ from support_nvml import stand_in
 from support_runs import PASSING_INVARIANTS, run
 from support_site import ADMIN, machines, reference, site
 
-pytestmark = pytest.mark.slow
-
 ALL = {"HW-001", "HW-002", "HW-003", "HW-004"}
 
 
 def test_a_workstations_gpus_are_one_real_node(tmp_path):
-    ran = run(tmp_path, "--suite=hardware", env=os.environ | stand_in(tmp_path, "h100 2 7 none"))
+    with stand_in("h100 2 7 none") as env:
+        ran = run(tmp_path, "--suite=hardware", env=os.environ | env)
 
     assert (ran.status, ran.having("pass")) == (0, {*ALL, *PASSING_INVARIANTS}), ran.output
     assert [id_ for id_, result in ran.results.items() if result["modelled"]] == ["HW-004"]
@@ -29,15 +28,25 @@ def test_a_workstations_gpus_are_one_real_node(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("no-driver", "not loaded"), ("lost", "is lost")])
+@pytest.mark.slow
+@pytest.mark.parametrize(("fault", "cause"), [("init", "not loaded"), ("lost", "is lost")])
 def test_real_with_no_usable_gpu_is_an_error(tmp_path, fault, cause):
-    ran = run(tmp_path, "--gpus=real", env=os.environ | stand_in(tmp_path, f"t4 1 off {fault}"))
+    with stand_in(f"t4 1 off {fault}") as env:
+        ran = run(tmp_path, "--gpus=real", env=os.environ | env)
     assert (ran.status, cause in ran.output) == (4, True), ran.output
 
 
-def test_probes_catch_a_label_that_lies_and_spare_a_full_node(tmp_path, monkeypatch):
-    for name, value in stand_in(tmp_path, "t4 2 off none").items():
-        monkeypatch.setenv(name, value)
+@pytest.fixture
+def two_t4s(monkeypatch):
+    with stand_in("t4 2 off none") as env:
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        yield
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("two_t4s")
+def test_probes_catch_a_label_that_lies_and_spare_a_full_node(tmp_path):
     nodes = machines("three-gpus", real=True, gpu_count=2)
     nodes[2] = replace(nodes[2], real=False)
     arguments = ("--allow-probes", "--suite=hardware")

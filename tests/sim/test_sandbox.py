@@ -14,8 +14,7 @@ import pytest
 
 import support_sandbox
 from gpu_conformance.errors import HarnessError, InputError
-from gpu_conformance.sim import sandbox
-from gpu_conformance.sim.sandbox import Mount, check_sandbox
+from gpu_conformance.sim.sandbox import Mount, check_sandbox, shared_processes, support
 from gpu_conformance.tools import program
 from support_artifacts import files, serving
 from support_sandbox import bash_in, make_rootfs, run_bash
@@ -90,7 +89,64 @@ def test_an_impossible_mount_is_explained(rootfs, tmp_path, source, destination,
 
 def test_a_failed_set_up_is_not_taken_for_a_crash_of_the_program(rootfs, tmp_path):
     with pytest.raises(HarnessError, match="did not start"):
-        run_bash(rootfs, ":", mounts=[Mount(tmp_path, "/proc/absent")])
+        run_bash(rootfs, ":", mounts=[Mount(tmp_path, "/proc/sys/absent")])
+
+
+def test_a_writable_root_takes_new_files_and_the_image_stays_as_it_is(rootfs):
+    script = "for f in /a /etc/a /etc/motd /opt/a /run/a; do : 2>&- >$f && echo $f; done"
+    assert run_bash(rootfs, script, writable=True) == (0, "/a\n/etc/a\n/run/a\n")
+
+
+def test_proc_takes_an_entry_that_the_kernel_lacks(rootfs, tmp_path):
+    (tmp_path / "file").write_text("ours")
+    mounts = [Mount(tmp_path / "file", "/proc/absent"), Mount(tmp_path / "file", "/proc/devices")]
+    script = "echo $(</proc/absent) $(</proc/devices) $(</proc/self/comm)"
+    assert run_bash(rootfs, script, mounts=mounts) == (0, "ours ours bash\n")
+
+
+# Of a sandbox's capabilities, its way to the real kernel's controls, and its devices.
+REACH = """
+    while read -r name value; do [[ $name == CapEff: && $value != 0000000000000000 ]] && exit 1
+    done </proc/self/status
+    [[ -w /proc/sysrq-trigger || -w /proc/sys/kernel/panic || -e /sys/power ]] && exit 2
+    [[ -e /dev/mem || -e /dev/kmsg || -e /proc/1/root/sys/power ]] && exit 3
+    exit 0
+"""
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_neither_the_program_nor_a_further_command_reaches_this_machine(rootfs, is_shared):
+    async def statuses():
+        async with shared_processes() as shared:
+            namespaces = shared if is_shared else ()
+            async with bash_in(rootfs, REACH, sys.__stderr__, namespaces=namespaces) as first:
+                own = await first.process.wait()
+            script = "echo >/tmp/mark; while :; do :; done"
+            async with bash_in(rootfs, script, sys.__stderr__, namespaces=namespaces) as second:
+                sees_mark = await second.execute(
+                    ["bash", "-c", "until [ -e /tmp/mark ]; do :; done"]
+                )
+                commands = (["bash", "-c", REACH], ["bash", "-c", "exit 5"], ["absent"])
+                return own, sees_mark, *[await second.execute(each) for each in commands]
+
+    assert asyncio.run(statuses()) == (0, 0, 0, 5, 127)
+
+
+def test_sandboxes_that_share_processes_can_signal_each_other(rootfs):
+    waits = "trap 'exit 9' HUP; echo -n waiter >/proc/self/comm; while :; do :; done"
+    signals = (
+        "while :; do for p in /proc/[0-9]*; do [[ $(<$p/comm) == waiter ]] && break 2; done; done"
+    )
+
+    async def status():
+        async with (
+            shared_processes() as shared,
+            bash_in(rootfs, waits, sys.__stderr__, namespaces=shared) as waiter,
+            bash_in(rootfs, signals + "; kill -HUP ${p##*/}", sys.__stderr__, namespaces=shared),
+        ):
+            return await asyncio.wait_for(waiter.process.wait(), 60)
+
+    assert asyncio.run(status()) == 9
 
 
 def test_the_api_port_is_the_only_one_that_reaches_the_host(rootfs, api):
@@ -103,7 +159,8 @@ def test_the_api_port_is_the_only_one_that_reaches_the_host(rootfs, api):
 
 def test_leaving_kills_everything_inside(rootfs):
     async def enter_and_leave(read, write):
-        async with bash_in(rootfs, SPAWN_AND_WAIT, write) as process:
+        async with bash_in(rootfs, SPAWN_AND_WAIT, write) as sandbox:
+            process = sandbox.process
             assert await asyncio.to_thread(read.readline) == b"up\n"
             inside = psutil.Process(process.pid).children(recursive=True)
         return process, inside
@@ -159,6 +216,6 @@ def test_a_refusal_comes_with_its_remedy(tmp_path, monkeypatch, setting, value, 
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: Permission denied' >&2; exit 1")
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("GPU_CONFORMANCE_BIN", str(tmp_path))
-    monkeypatch.setattr(sandbox, "_SYSCTL", tmp_path)
+    monkeypatch.setattr(support, "_SYSCTL", tmp_path)
     with pytest.raises(InputError, match=f"(?s)Permission denied.*{remedy}"):
         check_sandbox()

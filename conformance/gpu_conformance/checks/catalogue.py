@@ -21,7 +21,7 @@ QUICK_SUITES = (
 FAMILY_SUITES = (
     "upgrade_safety", "settings", "node_diversity", "chart", "status", "disruption", "disabling",
     "convergence", "crashes", "permissions", "uninstall", "api_load", "ownership",
-    "side_by_side", "reboots", "features", "rules",
+    "side_by_side", "reboots", "features", "sharing", "gpu_health", "agents", "rules",
 )  # fmt: skip
 _FOLDER = Path(__file__).with_name("requirements")
 

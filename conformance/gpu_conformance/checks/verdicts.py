@@ -17,7 +17,7 @@ from gpu_conformance.fleet.vendor import Vendor
 from gpu_conformance.history import notes
 from gpu_conformance.history.entries import History
 from gpu_conformance.history.files import read_history
-from gpu_conformance.kube.objects import dig
+from gpu_conformance.kube.objects import Obj, dig
 from gpu_conformance.tools.memory import collecting_no_garbage
 
 _WORST_FIRST: Sequence[Verdict] = ("fail", "inconclusive", "pass", "skip")
@@ -238,14 +238,23 @@ def _skipped(history: History) -> dict[str, str]:
 
 
 def _stood_in_for(history: History, vendor: Vendor) -> set[str]:
-    """The operands whose main container was not the real program."""
+    """The operands whose deciding containers were not the real programs."""
     components = {name for names in _notes(history, "stand-ins") for name in names}
     for entry in history.of_type("object"):
-        obj = entry.data["object"]
-        statuses = dig(obj, "status", "containerStatuses")
-        if statuses and statuses[0].get("containerID", "").startswith(_STAND_INS):
+        if is_stand_in(obj := entry.data["object"], vendor):
             components.add(vendor.operand(obj) or "")
     return components
+
+
+def is_stand_in(pod: Obj, vendor: Vendor) -> bool:
+    if not (statuses := dig(pod, "status", "containerStatuses")):
+        return False
+    inits = dig(pod, "status", "initContainerStatuses", default=())
+    deciding = [
+        statuses[0],
+        *(each for each in inits if each["name"] in vendor.deciding_containers),
+    ]
+    return all(each.get("containerID", "").startswith(_STAND_INS) for each in deciding)
 
 
 def _fold(requirement: Requirement, cases: list[Case], plan: Plan) -> Result:

@@ -27,11 +27,16 @@ _COMMANDS = {
     "certify": "Play the suites, say which profiles they certify, and write one zip file.",
     "verify": "Check a bundle's hashes, and judge its evidence again.",
     "doctor": "Say what each backend needs and lacks here, with the remedy.",
+    "compare-gpu": "Hold the stand-in for NVML against this machine's GPUs.",
     "fetch": "Download every program that a run may need into the cache.",
     "clean": "Undo what a killed run left behind.",
     "selftest": "Show that every requirement fails on a planted defect.",
 }
-_ELSEWHERE = {"list": "catalogue:list_requirements", "explain": "catalogue:explain"}
+_ELSEWHERE = {
+    "list": "catalogue:list_requirements",
+    "explain": "catalogue:explain",
+    "compare-gpu": "compare_gpu:compare_gpu",
+}
 # Their options are pytest's to parse.
 _TAKE_RAW_ARGUMENTS = ("run", "explore", "watch", "up", "certify")
 

@@ -9,13 +9,14 @@ from pathlib import Path
 import psutil
 
 from gpu_conformance.cluster.run_queue import RunQueue
+from gpu_conformance.sim.sandbox import AGENT_BWRAP
 from gpu_conformance.tools.children import Child
 
 NOTE = "usage"
 SIMULATOR = "simulator"
 _PEAK = re.compile(r"VmHWM:\s*(\d+) kB")
 # The sandbox's own helper programs, which do not count as the operator.
-_OURS = ("bwrap", "sandbox_keeper.py", "sandbox_relay.py")
+_OURS = ("bwrap", "sandbox/keeper.py", "sandbox/enter.py", "sandbox/pause.py")
 
 
 class Meter:
@@ -58,9 +59,17 @@ class Meter:
                     yield "control_plane", process, cpu_seconds(process)
                     continue
                 yield "harness", process, cpu_seconds(process)
-                for each in process.children(recursive=True):
-                    with suppress(psutil.Error):
-                        yield "harness" if is_sandbox(each) else "operator", each, cpu_seconds(each)
+                for started in process.children():
+                    yield from _readings_below(started)
+
+
+def _readings_below(first: psutil.Process) -> Iterator[tuple[str, psutil.Process, float]]:
+    with suppress(psutil.Error):
+        is_agent = first.cmdline()[:1] == [AGENT_BWRAP]
+        for each in (first, *first.children(recursive=True)):
+            with suppress(psutil.Error):
+                is_ours = is_agent or is_sandbox(each)
+                yield "harness" if is_ours else "operator", each, cpu_seconds(each)
 
 
 def is_sandbox(process: psutil.Process) -> bool:

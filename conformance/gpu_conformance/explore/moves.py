@@ -5,6 +5,7 @@ Each method yields the moves of one group that make sense now, as a name and its
 
 from collections.abc import Callable, Iterator
 from random import Random
+from typing import get_args
 
 from gpu_conformance.checks.rules.disturbances import Disturbances
 from gpu_conformance.cluster.base import API_FAULTS, HOLD_POINTS
@@ -15,6 +16,7 @@ from gpu_conformance.fleet.model import DRIVER, PARTITION_MANAGER, GpuNode
 from gpu_conformance.history import actions
 from gpu_conformance.history.audit import is_write
 from gpu_conformance.kube.objects import dig, is_deleting, is_ready, name_of, node_of, taints_of
+from gpu_conformance.node.machine import FaultKind
 from gpu_conformance.scenario.api_faults import STATUSES
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.settling import held_nodes
@@ -80,6 +82,7 @@ class Moves:
         steps += [step("faults.delete_daemon_sets")] * self._disturbed.is_edited
         for name, what in sorted(self._disturbed.broken):
             steps += [step("node.power", name, state="on")] * (what == actions.Power.verb)
+            steps += [step("node.repair_gpus", name)] * (what == actions.FailGpu.verb)
             is_hidden = what == actions.SetDevices.verb
             steps += [step("node.set_devices", name, devices="visible")] * is_hidden
         return [each for each in steps if not each.on or each.on in self._state.nodes]
@@ -99,6 +102,16 @@ class Moves:
             yield "devices", [step("node.set_devices", name, devices=devices)]
             for other in self._other_systems(node):
                 yield "new system", [step("node.change_os", name, version=other["os_version"])]
+
+    def gpus(self) -> Iterator[Move]:
+        name = (node := self._node()).name
+        if is_ready(node.obj) and (machine := self._state.world.machine(name)):
+            fault, gpu = (
+                self._choose(get_args(FaultKind)),
+                self._random.randrange(machine.gpu_count),
+            )
+            yield "fault", [step("node.fail_gpu", name, fault=fault, gpu=gpu)]
+            yield from [("repair", [step("node.repair_gpus", name)])] if machine.faults else ()
 
     def marks(self) -> Iterator[Move]:
         name, labels = self._node().name, self._context.vendor.labels
@@ -286,6 +299,7 @@ GROUPS: dict[str, Callable[[Moves], Iterator[Move]]] = {
     each.__name__: each
     for each in (
         *(Moves.lifecycle, Moves.marks, Moves.resources, Moves.settings, Moves.fields),
+        Moves.gpus,
         *(Moves.upgrades, Moves.partitions, Moves.pods, Moves.workloads, Moves.process, Moves.api),
     )
 }

@@ -16,7 +16,12 @@ from gpu_conformance.scenario.context import ScenarioContext
 
 _MOST_MOVES = 8
 # A sequence draws on only some groups of moves, so that it goes deep into those.
-_GROUP_CHANCES = dict.fromkeys(GROUPS, 0.55) | {"upgrades": 0.8, "fields": 0.15, "api": 0.45}
+_GROUP_CHANCES = dict.fromkeys(GROUPS, 0.55) | {
+    "upgrades": 0.8,
+    "fields": 0.15,
+    "api": 0.45,
+    "gpus": 0.2,
+}
 _WITH_POOLS = {"resources": 0.9}
 _FROM_CORPUS, _IN_POOLS, _COMPARED, _BUSY = 0.1, 0.4, 0.1, 0.6
 # The chance, after each move in mid-operation, that the operation is let go on.

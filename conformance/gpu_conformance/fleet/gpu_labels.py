@@ -12,6 +12,17 @@ Partitioning = Literal["whole", "smallest", "largest", "balanced", "unknown"]
 
 
 @dataclass(frozen=True)
+class Sharing:
+    """Each GPU is offered several times."""
+
+    replicas: int
+    # Or "mps".
+    way: str = "time-slicing"
+    # The replicas are a resource of another name.
+    renamed: bool = False
+
+
+@dataclass(frozen=True)
 class Advertised:
     """What a node should say of its GPUs. A label that is None must be absent."""
 
@@ -80,6 +91,17 @@ class GpuLabels(Protocol):
 
     def contradictions(self, strategy: str, node: Obj) -> Iterator[str]:
         """Where its labels and resources disagree with its partitioning or each other."""
+
+
+class GpuSharing(Protocol):
+    """The optional part of a vendor whose device plugin shares GPUs as a ConfigMap says."""
+
+    # The node label that names one of the ConfigMap's entries.
+    sharing_key: str
+
+    def sharing_entry(self, shared: Sharing | None) -> str: ...
+
+    def as_shared(self, alone: Advertised, shared: Sharing | None) -> Advertised: ...
 
 
 class Probing(Protocol):

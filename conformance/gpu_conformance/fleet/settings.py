@@ -32,6 +32,8 @@ class Settings:
     default_driver: bool = False
     # The name of a ConfigMap of package repositories.
     repositories: str | None = None
+    # The name of the device plugin's ConfigMap, whose entry `default` serves unlabelled nodes.
+    sharing: str | None = None
     service_monitor: bool | None = None
     vm_workloads: bool | None = None
     # The list of tolerations is empty, so that the operator's own default applies.

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from gpu_conformance.errors import InputError
-from gpu_conformance.fleet.gpu_labels import GpuLabels, Probing
+from gpu_conformance.fleet.gpu_labels import GpuLabels, GpuSharing, Probing
 from gpu_conformance.fleet.model import DRIVER, Config, GpuNode, GpuSort, Role, Wanted
 from gpu_conformance.fleet.promises import Promise
 from gpu_conformance.fleet.setting_tables import SettingTables
@@ -58,6 +58,10 @@ class Vendor(ABC):
     record_kinds: Sequence[Kind] = ()
     # The package in which a target file's `model: VENDOR.MODULE:FUNCTION` is found.
     models: str | None = None
+    # The package with its `driver:Driver` for real agents, and its `comparison` with a real GPU.
+    stand_in: str | None = None
+    # An operand is judged, and not modelled, if its first container or one of these really runs.
+    deciding_containers: Collection[str] = ()
 
     @abstractmethod
     def configs(self, world: World) -> list[Config]: ...
@@ -94,6 +98,10 @@ class Vendor(ABC):
         """The main config that these values ask for, for a chart that leaves it to the user."""
         return None
 
+    def images(self, config: Obj) -> list[str]:
+        """Those that the main config names for its operands."""
+        return []
+
     def write(self, action: Action, world: World, installed: Installed) -> Write:
         """What carries out an action on a config."""
         raise Unavailable(f"needs {action.verb}, which this vendor's API does not have")
@@ -105,6 +113,10 @@ class Vendor(ABC):
     @property
     def probing(self) -> Probing:
         raise Unavailable("needs a probe for this vendor's GPUs, and there is none")
+
+    @property
+    def sharing(self) -> GpuSharing:
+        raise Unavailable("needs a device plugin that shares GPUs, which this vendor's does not")
 
     @property
     def tables(self) -> SettingTables:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, dataclass_transform
 from gpu_conformance.kube.objects import Obj
 
 BY_VERB: dict[str, type["Action"]] = {}
-_TELLING = ("step", "effect", "devices", "state", "resource", "path")
+_TELLING = ("step", "effect", "devices", "state", "resource", "path", "fault")
 
 
 @dataclass_transform(frozen_default=True)
@@ -80,6 +80,16 @@ class ChangeOs(Action, verb="node.change_os", text="change the system of {node} 
 class SetDevices(Action, verb="node.set_devices", text="make the GPUs of {node} {devices}"):
     node: str
     devices: str
+
+
+class FailGpu(Action, verb="node.fail_gpu", text="give GPU {gpu} of {node} the fault {fault}"):
+    node: str
+    fault: str
+    gpu: int
+
+
+class RepairGpus(Action, verb="node.repair_gpus", text="repair the GPUs of {node}"):
+    node: str
 
 
 class Power(Action, verb="node.power", text="power {node} {state}"):
@@ -169,6 +179,10 @@ class InstallBy(Action, verb="chart.install_by", text="install by {route}"):
 
 class Configure(Action, verb="operator.configure", text="set {settings}"):
     settings: Obj
+
+
+class ShareGpus(Action, verb="operator.share_gpus", text="write the plugin's entries {entries}"):
+    entries: Obj
 
 
 class WriteSpec(Action, verb="operator.write_spec", text="give the {role} config {name}"):
@@ -278,6 +292,16 @@ class FailWrite(
 class LoseAnswer(
     Action, verb="api_faults.lose_answer", text="lose the answer to write {nth} {resource}"
 ):
+    nth: int
+    resource: str
+
+
+class InterposeFor(Action, verb="api_faults.interpose_for", text="put a proxy before {operand}"):
+    operand: str
+
+
+class CutOff(Action, verb="api_faults.cut_off", text="cut {operand} off at write {nth} {resource}"):
+    operand: str
     nth: int
     resource: str
 

@@ -8,6 +8,8 @@ Phase = Literal["present", "older", "leaving"]
 PHASE = "the operator's phase"
 RULE_INPUTS = "what the invariants go by"
 CRASH_REPORTS = "crash reports"
+# The probes and hooks that still failed when the operator had had its time to start.
+FAILING_PROBES = "failing probes"
 # The objects that a scenario made on someone else's behalf.
 FOREIGN_OBJECTS = "strangers"
 # Each such object as it was made, and as it was when the scenario looked again.

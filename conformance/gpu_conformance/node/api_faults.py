@@ -1,21 +1,38 @@
-"""API faults: ConfigMaps that tell the proxy in front of the operator what is to go wrong."""
+"""API faults: ConfigMaps that tell the proxy before a pod what is to go wrong."""
 
+import json
+from collections.abc import Mapping
 from typing import Literal
 
-from gpu_conformance.kube.objects import Obj
+from gpu_conformance.kube.objects import Obj, controller_of, is_marked
 from gpu_conformance.node.machine import HARNESS_NAMESPACE, ROLE_LABEL, role_of
 
 ROLE = "api-fault"
-# `none` only puts the proxy in place. The next five each strike one write.
-Fault = Literal["none", "kill", "lose", "409", "429", "500", "cut", "stall", "away"]
-ON_A_WRITE = ("kill", "lose", "409", "429", "500")
+# `none` only puts the proxy in place. The next six each begin with one write.
+Fault = Literal["none", "kill", "lose", "409", "429", "500", "cut-off", "cut", "stall", "away"]
+ON_A_WRITE = ("kill", "lose", "409", "429", "500", "cut-off")
 
 
-def fault_config_map(name: str, fault: Fault, resource: str, nth: int) -> Obj:
+def fault_config_map(
+    name: str, fault: Fault, resource: str, nth: int, pod_labels: Mapping[str, str]
+) -> Obj:
+    """With no `pod_labels` it is meant for the operator, and otherwise for those agents."""
     return {
         "metadata": {"name": name, "namespace": HARNESS_NAMESPACE, "labels": {ROLE_LABEL: ROLE}},
-        "data": {"fault": fault, "resource": resource, "nth": str(nth)},
+        "data": {
+            "fault": fault,
+            "resource": resource,
+            "nth": str(nth),
+            "pod_labels": json.dumps(dict(pod_labels)),
+        },
     }
+
+
+def is_meant_for(record: Obj, pod: Obj) -> bool:
+    if labels := json.loads(record["data"]["pod_labels"]):
+        return is_marked(pod, labels)
+    # The chart's hooks run the operator's image too, and are not under test.
+    return controller_of(pod).get("kind") == "ReplicaSet"
 
 
 def has_struck(obj: Obj) -> bool:

@@ -26,12 +26,14 @@ class Container:
     node: Callable[[], Obj]
     # The pods on this node, in this pod's namespace.
     pods: Callable[[], list[Obj]]
-    # Announces any change to the node, its pods, its GPUs or its files.
+    # Announces any change to the node, its pods, its GPUs, its files or its volumes.
     changes: Changes
     # Await it to pass the readiness probe.
     ready: Callable[[], Awaitable[None]]
     # Its command and its arguments.
     argv: Sequence[str] = ()
+    # The text of a file of its ConfigMap and Secret volumes, by its path in the container.
+    mounted: Callable[[str], str | None] = lambda path: None
 
 
 def load_entry_point(reference: str) -> Any:

@@ -9,9 +9,16 @@ from gpu_conformance.kube.kinds import CONFIG_MAP
 from gpu_conformance.node.changes import Changes
 from gpu_conformance.node.gpus import Gpu, GpuError, Layout, MigInstance
 from gpu_conformance.node.holds import InjectedFailure, Passage
-from gpu_conformance.node.machine import GpuModel, MachineState, machine_patch, machine_reference
+from gpu_conformance.node.machine import (
+    XIDS,
+    GpuModel,
+    MachineState,
+    machine_patch,
+    machine_reference,
+)
 
 _COMPUTE_SLICES = 7
+_USABLE = 0.98
 _SIZE = re.compile(r"(?P<slices>\d+)g\.(?P<gb>\d+)gb")
 
 
@@ -28,46 +35,71 @@ class FakeGpus:
         state = self._state()
         if state.gpu is None or state.devices != "visible":
             return []
-        return [_device(state.gpu, layout) for layout in state.layouts or [None] * state.gpu_count]
+        if state.has_fault("init"):
+            raise GpuError("the driver is not loaded")
+        if state.has_fault("lost"):
+            raise GpuError("a GPU is lost: it has fallen off the bus")
+        layouts = enumerate(state.layouts or [None] * state.gpu_count)
+        return [_device(state.gpu, each, _errors(state, n)) for n, each in layouts]
 
     async def partition(self, layouts: Sequence[Layout]) -> None:
         try:
             await self._holds.pass_through("repartition")
         except InjectedFailure as failure:
             raise GpuError(str(failure)) from failure
-        gpus = await self.read()
-        if len(gpus) != len(layouts):
+        gpus, state = await self.read(), self._state()
+        if state.gpu is None or len(gpus) != len(layouts):
             raise GpuError(f"{len(layouts)} layouts for {len(gpus)} visible GPUs")
-        for gpu, layout in zip(gpus, layouts, strict=True):
-            _check_fits(gpu, layout)
+        if state.has_fault("in-use") or (state.has_fault("layout") and any(layouts)):
+            raise GpuError(f"{state.gpu.name} refuses the layout")
+        for layout in layouts:
+            if layout is not None and (why := misfit(state.gpu, layout)):
+                raise GpuError(f"{state.gpu.name} {why}")
+        await self.store(layouts)
+
+    async def store(self, layouts: Sequence[Layout]) -> None:
         wanted = [None if layout is None else list(layout) for layout in layouts]
         machine = machine_reference(self._state().name)
         await self._api.patch(CONFIG_MAP, machine, machine_patch(layouts=wanted))
         await self._changes.until(lambda: self._state().layouts == wanted)
 
 
-def _device(model: GpuModel, layout: Layout) -> Gpu:
+def slices_of(profile: str) -> int:
+    size = _SIZE.fullmatch(profile)
+    return int(size["slices"]) if size else 0
+
+
+def instance_memory_mib(model: GpuModel, profile: str) -> int:
+    """A little less than its share, since a profile is named by that share, rounded up."""
+    if not _SIZE.fullmatch(profile):
+        return model.memory_mib // model.profiles[profile]
+    return int(model.memory_mib * _eighths(model, profile) / 8 * _USABLE) // 64 * 64
+
+
+def misfit(model: GpuModel, layout: Sequence[str]) -> str | None:
+    if not model.profiles:
+        return "has no MIG mode"
+    for profile, count in Counter(layout).items():
+        if count > model.profiles.get(profile, 0):
+            return f"cannot hold {count} of {profile}"
+    eighths = sum(_eighths(model, each) for each in layout)
+    if sum(map(slices_of, layout)) > _COMPUTE_SLICES or eighths > 8:
+        return f"has too few slices for {', '.join(layout)}"
+    return None
+
+
+def _eighths(model: GpuModel, profile: str) -> int:
+    size = _SIZE.fullmatch(profile)
+    return round(8 * int(size["gb"]) * 1024 / model.memory_mib) if size else 0
+
+
+def _errors(state: MachineState, gpu: int) -> tuple[int, ...]:
+    return tuple(number for kind, number in XIDS.items() if state.has_fault(kind, gpu))
+
+
+def _device(model: GpuModel, layout: Layout, errors: tuple[int, ...]) -> Gpu:
     instances = None
     if layout is not None:
-        instances = tuple(MigInstance(profile, _memory_mib(model, profile)) for profile in layout)
+        instances = tuple(MigInstance(each, instance_memory_mib(model, each)) for each in layout)
     major, minor = model.compute
-    return Gpu(model.name, model.memory_mib, (major, minor), model.profiles, instances)
-
-
-def _memory_mib(model: GpuModel, profile: str) -> int:
-    """Nominal: a real instance has a few percent less. Without a size, all are equal."""
-    size = _SIZE.fullmatch(profile)
-    return int(size["gb"]) * 1024 if size else model.memory_mib // model.profiles[profile]
-
-
-def _check_fits(gpu: Gpu, layout: Layout) -> None:
-    if layout is None:
-        return
-    if not gpu.profiles:
-        raise GpuError(f"{gpu.name} has no MIG mode")
-    for profile, count in Counter(layout).items():
-        if count > gpu.profiles.get(profile, 0):
-            raise GpuError(f"{gpu.name} cannot hold {count} of {profile}")
-    sizes = filter(None, map(_SIZE.fullmatch, layout))
-    if sum(int(size["slices"]) for size in sizes) > _COMPUTE_SLICES:
-        raise GpuError(f"{gpu.name} has too few slices for {', '.join(layout)}")
+    return Gpu(model.name, model.memory_mib, (major, minor), model.profiles, instances, errors)

@@ -24,6 +24,8 @@ class Gpu:
     profiles: Mapping[str, int]
     # None while MIG mode is off.
     instances: tuple[MigInstance, ...] | None = None
+    # The numbers of the errors (XIDs) that the driver has reported of it.
+    errors: tuple[int, ...] = ()
 
 
 Layout = Sequence[str] | None

@@ -7,6 +7,8 @@ from urllib.parse import quote, unquote
 
 from gpu_conformance.node.changes import Changes
 
+# On a real node, containers share it where their pods mount the host's folder of that name.
+HOST_FOLDER = Path("/run/gpu-conformance")
 _SUFFIX = ".txt"
 
 
@@ -17,13 +19,13 @@ class FolderFiles(MutableMapping[str, str]):
 
     def __getitem__(self, name: str) -> str:
         try:
-            return self._path(name).read_text()
+            return self._path(name).read_bytes().decode(errors="replace")
         except FileNotFoundError:
             raise KeyError(name) from None
 
     def __setitem__(self, name: str, text: str) -> None:
         # Another container must never read half of it.
-        draft = self._folder / os.urandom(8).hex()
+        draft = self._path(name).with_name(f".{os.urandom(8).hex()}")
         draft.write_text(text)
         draft.replace(self._path(name))
         self._changes.announce()

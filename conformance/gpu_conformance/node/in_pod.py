@@ -17,7 +17,7 @@ from gpu_conformance.node.container import Container, load_entry_point
 from gpu_conformance.node.fake_gpus import FakeGpus
 from gpu_conformance.node.gpus import Gpus
 from gpu_conformance.node.holds import InjectedFailure
-from gpu_conformance.node.host_files import FolderFiles
+from gpu_conformance.node.host_files import HOST_FOLDER, FolderFiles
 from gpu_conformance.node.launch import plant_from_environment
 from gpu_conformance.node.nvml import NvmlGpus
 from gpu_conformance.node.surroundings import IDLE_USER_AGENT, Surroundings, own_pod
@@ -25,10 +25,8 @@ from gpu_conformance.node.tasks import run_until
 
 # A readiness probe connects to it.
 READY_PORT = 8080
-# Shared between a node's containers where their pods mount the host's folder of that name.
-HOST_FOLDER = Path("/run/gpu-conformance")
-# Neither NVML nor a folder announces its changes.
-_POLL_SECONDS = 5.0
+# Neither NVML nor a mounted folder announces its changes.
+_POLL_SECONDS = 2.0
 
 Work = Callable[[Surroundings], Coroutine[Any, Any, None]]
 
@@ -94,10 +92,9 @@ async def _agent(around: Surroundings, entry_point: Callable[[Container], Awaita
         await entry_point(container)
 
     async def poll() -> None:
-        while around.machine is None or HOST_FOLDER.is_dir():
+        while True:
             await asyncio.sleep(_POLL_SECONDS)
             around.changes.announce()
-        await asyncio.Future()
 
     listeners: list[asyncio.Server] = []
     container = Container(
@@ -109,6 +106,7 @@ async def _agent(around: Surroundings, entry_point: Callable[[Container], Awaita
         pods=lambda: list(around.pods),
         changes=around.changes,
         ready=ready,
+        mounted=lambda path: Path(path).read_text() if Path(path).is_file() else None,
     )
     await run_until(work(), poll())
 

@@ -6,7 +6,7 @@ Scenarios write it; the simulator and stand-in containers obey it; checkers read
 import json
 import re
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from gpu_conformance.kube.objects import Obj, labels_of
 
@@ -17,6 +17,16 @@ GPUS_LABEL = "gpu-conformance/gpus"
 NFD = "feature.node.kubernetes.io/"
 
 Devices = Literal["visible", "hidden", "off-bus"]
+FaultKind = Literal["xid", "application-xid", "lost", "init", "layout", "in-use"]
+# The error that the driver reports with each: of memory, of a workload, and of the bus.
+XIDS = {"xid": 48, "application-xid": 13, "lost": 79}
+
+
+class GpuFault(TypedDict):
+    kind: str
+    gpu: int
+    # It tells a fault from an earlier one of the same kind.
+    number: int
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,10 @@ class MachineState:
     real: bool = False
     # Its system image brings a driver and a container toolkit.
     preinstalled: bool = False
+    faults: list[GpuFault] = field(default_factory=list)
+
+    def has_fault(self, kind: str, gpu: int | None = None) -> bool:
+        return any(each["kind"] == kind and gpu in (None, each["gpu"]) for each in self.faults)
 
     @property
     def os(self) -> str:

@@ -21,6 +21,8 @@ _REPEATED = (
     "chart-version",
     "operator-image",
     "operator-mount",
+    "real-agents",
+    "image",
     "from-chart",
     "from-chart-version",
     "from-operator-image",
@@ -45,6 +47,8 @@ def add_options(parser: pytest.Parser) -> None:
     add("--chart-version", metavar="V", help="the version of a chart in a repository")
     add("--operator-image", metavar="REF", help="a registry reference, an archive or a folder")
     add_many("--operator-mount", "SRC:DST", "lay a local file or folder over the image")
+    add("--real-agents", action="store_true", help="run the node agents' images, not models")
+    add_many("--image", "PATTERN=REF", "run the containers whose image matches, from REF")
     add("--from-chart", metavar="REF", help="the chart of an older release to upgrade from")
     add("--from-chart-version", metavar="V", help="the version of that chart in a repository")
     add("--from-operator-image", metavar="REF", help="the operator's image in that older release")
@@ -79,6 +83,8 @@ def target_options(config: pytest.Config) -> TargetOptions:
         from_chart=option.from_chart,
         from_chart_version=option.from_chart_version,
         from_operator_image=option.from_operator_image,
+        real_agents=option.real_agents,
+        images=option.image,
     )
 
 

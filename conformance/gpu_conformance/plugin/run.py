@@ -11,6 +11,7 @@ import pytest
 from gpu_conformance.checks.plan import Plan
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.cluster.scratch import scratch_folder
+from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import History
 from gpu_conformance.plugin import backends, options
 from gpu_conformance.redaction.digests import Digests
@@ -51,6 +52,8 @@ class Run:
     @cached_property
     def target(self) -> Target:
         chosen = options.target_options(self.config)
+        if chosen.runs_agents and backends.chosen_name(self.config) != "embedded":
+            raise InputError("--real-agents and --image need --backend embedded")
         scratch = self._scratch()
         # An operator that is installed already has no chart to prepare.
         if make := getattr(backends.chosen(self.config), "make_target", None):

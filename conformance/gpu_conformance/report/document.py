@@ -120,12 +120,13 @@ class Node(BaseModel):
 class Container(BaseModel):
     name: Line
     ran_as: Line = Field(
-        description="process, coroutine, model, idle or unmapped on a simulated node; "
+        description="process, image, coroutine, model, idle or unmapped on a simulated node; "
         "elsewhere the runtime's name, such as containerd."
     )
     image: Line
     digest: Line = Field(description="As a real kubelet reported it; else empty.")
     is_operator: bool
+    probes_not_run: list[Line] = []
 
 
 class Cluster(BaseModel):

@@ -77,6 +77,9 @@ class RunFacts(BaseModel):
     )
     image: Image | None = Field(default=None, description="What simulated nodes ran as operator.")
     local_program: Line | None = Field(default=None, description="What ran in place of an image.")
+    agent_images: dict[Line, Image] = Field(
+        default={}, description="By pattern, what simulated nodes ran in the matching containers."
+    )
     operator_mounts: list[Line] = []
     operator_deployment: Line = ""
     values: dict[str, Any] = {}
@@ -106,6 +109,10 @@ class RunFacts(BaseModel):
             facts["chart"] = {name: getattr(target.chart, name) for name in Chart.model_fields}
             facts["values"] = target.values
             facts["operator_mounts"] = list(target.options.operator_mounts)
+            facts["agent_images"] = {
+                pattern: {"reference": each.reference, "digest": each.digest}
+                for pattern, each in target.agent_images.items()
+            }
             if image := target.image:
                 facts["image"] = {"reference": image.reference, "digest": image.digest}
             elif facts.get("backend") == "embedded":
@@ -162,6 +169,13 @@ def redacted_facts(facts: Obj, digests: Digests) -> Obj:
     for key in ("chart", "image"):
         if (source := facts.get(key)) and is_address(source["reference"]):
             found[key] = source | {"reference": keeping_host(source["reference"], digests.salt)}
+    for pattern, each in facts.get("agent_images", {}).items():
+        hidden = (
+            keeping_host(each["reference"], digests.salt) if is_address(each["reference"]) else None
+        )
+        found.setdefault("agent_images", {})[pattern] = each | {
+            "reference": hidden or each["reference"]
+        }
     return found
 
 

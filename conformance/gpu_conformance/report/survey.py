@@ -9,15 +9,16 @@ from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.history.entries import History
 from gpu_conformance.history.world import World
-from gpu_conformance.kube.objects import Obj, dig, is_pod_of, name_of
+from gpu_conformance.kube.objects import Obj, containers_of, dig, is_pod_of, name_of
 from gpu_conformance.node.probe import is_fake
 from gpu_conformance.report import figures
 from gpu_conformance.report.document import Cluster, Container, Grade, Node, Scenario
 from gpu_conformance.report.known_failures import tags_of
+from gpu_conformance.sim.probes import PROBES
 
 # What a history that was tampered with can raise. The judge calls such a one inconclusive.
 DAMAGE = (InputError, LookupError, TypeError, ValueError, AttributeError)
-SIMULATED = ("process", "coroutine", "model", "idle", "unmapped")
+SIMULATED = ("process", "image", "coroutine", "model", "idle", "unmapped")
 _INTERRUPTED = "the run was interrupted"
 
 
@@ -105,7 +106,7 @@ class Survey:
     def _note_containers(self, pod: Obj) -> None:
         for field in ("initContainerStatuses", "containerStatuses"):
             for status in dig(pod, "status", field, default=()):
-                ran_as, found, _ = status.get("containerID", "").partition("://")
+                ran_as, found, rest = status.get("containerID", "").partition("://")
                 key = (ran_as, status["name"], status["image"])
                 if found and key not in self._containers:
                     self._containers[key] = Container(
@@ -114,4 +115,12 @@ class Survey:
                         image=status["image"],
                         digest="" if ran_as in SIMULATED else status.get("imageID", ""),
                         is_operator=is_pod_of(pod, self._deployment),
+                        probes_not_run=[
+                            name
+                            for spec in containers_of(pod) * (ran_as in SIMULATED)
+                            for name in PROBES
+                            if spec["name"] == status["name"]
+                            and name in spec
+                            and f"#{name}" not in rest
+                        ],
                     )

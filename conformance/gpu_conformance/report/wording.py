@@ -1,5 +1,6 @@
 """Sentences that every form of the report shares."""
 
+import fnmatch
 import json
 import textwrap
 from collections import Counter, defaultdict
@@ -38,6 +39,9 @@ def notices(report: Report) -> Iterator[str]:
         done = sum(each.state in ("played", "skipped") for each in report.scenarios)
         total = counted(len(report.scenarios), "scenario")
         yield f"This report is partial: the run ended after {done} of {total}."
+    ran = [each.image for each in report.cluster.containers if each.ran_as == "image"]
+    for pattern in (each for each in report.run.agent_images if not fnmatch.filter(ran, each)):
+        yield f"No container ran from the image for {pattern}."
     if report.run.exploration and report.run.exploration.interrupted:
         yield "The search was cut short."
     for result in report.results:
@@ -125,6 +129,14 @@ def tested(report: Report) -> dict[str, str]:
             "Nodes with {} GPUs", ((n.gpus, n.name) for n in cluster.nodes if n.gpus != "none")
         ),
         **_grouped("Containers run as {}", ((c.ran_as, c.name) for c in cluster.containers)),
+        "Agents' images": "; ".join(
+            f"{pattern}: {each.reference}, {each.digest}"
+            for pattern, each in run.agent_images.items()
+        ),
+        "Probes not run": some(
+            [*dict.fromkeys(f"{c.name} {p}" for c in cluster.containers for p in c.probes_not_run)],
+            _MOST_NAMES,
+        ),
         "Wake-up aid": f"{run.wake_up}, used {counted(aids, 'time')}" if run.wake_up else "none",
         "Reaction time": f"{run.reaction_seconds:g} s" if run.reaction_seconds else "",
         "Timeout scale": f"{run.timeout_scale:g}",

@@ -7,6 +7,7 @@ count but Leases and Events. Writes are counted from the call.
 import secrets
 from typing import cast
 
+from gpu_conformance.checks.claim import Claim, State
 from gpu_conformance.cluster.base import API_FAULTS
 from gpu_conformance.history import actions
 from gpu_conformance.kube.guard import Unavailable
@@ -37,6 +38,15 @@ class ApiFaults:
         self._record("none", "", 0)
         self._is_in_place = True
 
+    def interpose_for(self, operand: str) -> None:
+        """For that operand's containers that start from now on."""
+        self._context.prepare(actions.InterposeFor(operand))
+        self._record("none", "", 0, operand)
+
+    def cut_off(self, operand: str, nth: int = 1, resource: str = "") -> None:
+        """From that write of the operand's until `restore`, none of its requests is answered."""
+        self._arm(actions.CutOff(operand, nth, resource), "cut-off", resource, nth, operand)
+
     def kill_after_write(self, nth: int = 1, resource: str = "") -> None:
         """SIGKILL, once that write has succeeded and before the operator knows."""
         self._arm(actions.KillAfterWrite(nth, resource), "kill", resource, nth)
@@ -62,14 +72,19 @@ class ApiFaults:
         """Until `restore`."""
         self._arm(actions.TakeApiAway(), "away", "")
 
-    def await_struck(self) -> None:
-        """If a fault never gets its write, the scenario is inconclusive."""
+    def await_struck(self, unless: Claim | None = None) -> None:
+        """If a fault never gets its write, and `unless` stays false, there is no verdict."""
 
         def has_come(record: Obj) -> bool:
             return has_struck(self._context.world.latest(record) or record)
 
         never = "the operator did not make the write that the fault waits for"
-        self._context.require(lambda _: None if all(map(has_come, self._records)) else never)
+
+        def obstacle(state: State) -> str | None:
+            is_over = unless and not unless.obstacle(state)
+            return None if is_over or all(map(has_come, self._records)) else never
+
+        self._context.require(obstacle)
 
     def restore(self) -> None:
         context = self._context
@@ -79,16 +94,19 @@ class ApiFaults:
         while self._records:
             context.delete(CONFIG_MAP, self._records.pop())
 
-    def _arm(self, action: actions.Action, fault: Fault, resource: str, nth: int = 1) -> None:
+    def _arm(
+        self, action: actions.Action, fault: Fault, resource: str, nth: int = 1, operand: str = ""
+    ) -> None:
         if nth < 1:
             raise ValueError(f"writes are counted from 1, not from {nth}")
         self._context.prepare(action)
         self._context.holds += [] if self._records else [self.restore]
-        self._records.append(self._record(fault, resource, nth))
+        self._records.append(self._record(fault, resource, nth, operand))
 
-    def _record(self, fault: Fault, resource: str, nth: int) -> Obj:
+    def _record(self, fault: Fault, resource: str, nth: int, operand: str = "") -> Obj:
         context = self._context
-        made = fault_config_map(f"api-fault-{secrets.token_hex(4)}", fault, resource, nth)
+        labels = context.vendor.operands[operand] if operand else {}
+        made = fault_config_map(f"api-fault-{secrets.token_hex(4)}", fault, resource, nth, labels)
         record = context.create(CONFIG_MAP, made)
         context.await_cluster("the proxy", lambda w: is_armed(w.latest(record) or record))
         return record

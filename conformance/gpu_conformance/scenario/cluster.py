@@ -53,7 +53,7 @@ class Cluster:
         """`unlike` gives the fields of `MachineState` in which it differs."""
         like = self.node(like) if isinstance(like, str) else like
         self._context.act(actions.AddNode(like.name, unlike))
-        fresh: Any = {"layouts": [], "boot": 0, "powered": True, "devices": "visible"}
+        fresh: Any = {"layouts": [], "boot": 0, "powered": True, "devices": "visible", "faults": []}
         machine = replace(like.machine, name=f"joined-{len(self._names)}", **fresh)
         self._names += self._join([replace(machine, **unlike)])
         return self.node(self._names[-1])

@@ -36,6 +36,12 @@ class Faults:
             math.ceil((timeouts.deadlines["status"] + 2 * timeouts.pause) / timeouts.reaction)
         )
 
+    def outlast_the_agents(self) -> None:
+        """Nothing happens for longer than the target says that a real agent waits for a pod."""
+        target, reaction = self._context.target, self._context.timeouts.reaction
+        patience = target.file.real_agents.patience_seconds * target.options.runs_agents
+        self.rest(2 + math.ceil(patience / reaction))
+
     def settle(self) -> bool:
         """Waits until nothing changes any more. False if the operator leaves something undone."""
         self._context.prepare(actions.Settle())

@@ -1,9 +1,10 @@
 """What a scenario can do to one node."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, get_args
 
 from gpu_conformance.checks.claim import State
+from gpu_conformance.checks.claims.devices import offered_devices
 from gpu_conformance.checks.rules.disturbances import Disturbances
 from gpu_conformance.cluster.base import FAKE_GPUS
 from gpu_conformance.errors import Blocked
@@ -29,7 +30,7 @@ from gpu_conformance.kube.objects import (
 )
 from gpu_conformance.node import machine as machines
 from gpu_conformance.node.holds import Step
-from gpu_conformance.node.machine import NFD, Devices, MachineState
+from gpu_conformance.node.machine import NFD, Devices, FaultKind, MachineState
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.holds import Hold
 
@@ -111,6 +112,34 @@ class Node:
         self._alter_machine(actions.SetDevices(self.name, devices), devices=devices)
         right, pci = self.machine.feature_labels().keys(), NFD + "pci-"
         self._await("its labels", lambda n: {k for k in labels_of(n) if k.startswith(pci)} <= right)
+
+    def fail_gpu(self, fault: FaultKind, gpu: int = 0) -> None:
+        """It lasts until `repair_gpus`. `docs/agents.md` says what each fault does."""
+        if fault not in get_args(FaultKind) or gpu not in range(self.machine.gpu_count):
+            kinds = ", ".join(get_args(FaultKind))
+            raise ValueError(f"{self.name} has no GPU {gpu}, or '{fault}' is not one of {kinds}")
+        added = {"kind": fault, "gpu": gpu, "number": len(self._context.world.actions)}
+        faults = [*self.machine.faults, added]
+        self._alter_machine(actions.FailGpu(self.name, fault, gpu), faults=faults)
+
+    def repair_gpus(self) -> None:
+        """A real GPU is reset or replaced, so the node reboots."""
+        self._alter_machine(actions.RepairGpus(self.name), faults=[])
+        if self.machine.powered:
+            self.reboot()
+
+    def devices(self) -> int:
+        """How many GPUs, instances or replicas it offers now."""
+        return offered_devices(self._context.vendor, self._object)
+
+    def choose_sharing(self, entry: str | None) -> None:
+        """Names one of the entries of `operator.share_gpus`. None is the default."""
+        self.label({self._context.vendor.sharing.sharing_key: entry})
+
+    def resume(self, operand: str) -> None:
+        """As an admin does by hand, if another operand has sent this one off the node."""
+        if not self._context.state().operands_on(self.name, operand):
+            self.label(dict.fromkeys(self._context.vendor.labels.opt_out(operand), "true"))
 
     def power(self, state: str) -> None:
         """`on` or `off`. It returns when Kubernetes has set or lifted its taints."""

@@ -6,18 +6,22 @@ from typing import Any
 
 from gpu_conformance.checks import claims
 from gpu_conformance.checks.claim import State
+from gpu_conformance.checks.verdicts import is_stand_in
 from gpu_conformance.errors import Blocked
+from gpu_conformance.fleet.gpu_labels import Sharing
 from gpu_conformance.fleet.model import Role
 from gpu_conformance.fleet.promises import Promise
 from gpu_conformance.history import actions, notes
 from gpu_conformance.kube.api import INVALID, MERGE, ApiError
 from gpu_conformance.kube.guard import Unavailable
+from gpu_conformance.kube.kinds import CONFIG_MAP, POD
 from gpu_conformance.kube.objects import Obj, is_deleting, merged, name_of
 from gpu_conformance.kube.schemas import nested
 from gpu_conformance.scenario.driver import Driver
 from gpu_conformance.scenario.operator_process import OperatorProcess
 from gpu_conformance.scenario.release import Release
 
+_SHARING = "gpu-sharing"
 _JSON_PATCH = "application/json-patch+json"
 
 
@@ -56,6 +60,30 @@ class Operator(OperatorProcess):
     def configure(self, **settings: Any) -> None:
         """Changes these `Settings` in the live policy, in one write."""
         self._context.configure(actions.Configure(settings))
+
+    def share_gpus(self, **entries: Obj | None) -> str:
+        """Writes the device plugin's ConfigMap, and returns its name for the setting `sharing`.
+
+        Each entry has the fields of `Sharing`, or is None for GPUs that are not shared.
+        """
+        context, sharing = self._context, self._context.vendor.sharing
+        data = {
+            name: sharing.sharing_entry((e and Sharing(**e)) or None) for name, e in entries.items()
+        }
+        made = {"metadata": {"name": _SHARING, "namespace": self._file.namespace}, "data": data}
+        context.act(actions.ShareGpus(entries))
+        if context.run(context.api.find(CONFIG_MAP, _SHARING, self._file.namespace)):
+            context.run(context.api.patch(CONFIG_MAP, made, {"data": data}))
+        else:
+            context.run(context.api.create(CONFIG_MAP, made))
+        return _SHARING
+
+    def needs_real(self, operand: str) -> None:
+        """Skips the scenario unless a container of that operand runs from an image or as code."""
+        state = self._context.state()
+        pods = (pod for pod in state.world.all(POD) if state.operand(pod) == operand)
+        if all(is_stand_in(pod, state.vendor) for pod in pods):
+            raise Unavailable(f"needs the real {operand}, and not a model: give --real-agents")
 
     def create_driver(
         self, selector: Mapping[str, str], name: str = "pools", fields: Obj | None = None

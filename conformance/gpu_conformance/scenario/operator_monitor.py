@@ -1,12 +1,19 @@
 """Noting what the rules need and no watch shows: which release runs, and its crashes."""
 
 import re
+from collections.abc import Collection
 
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.history import notes
 from gpu_conformance.history.entries import Entry
 from gpu_conformance.history.recorder import Recorder
-from gpu_conformance.sim.logs import AGENT_CRASH, TRACEBACK, reports_crash
+from gpu_conformance.sim.logs import (
+    AGENT_CRASH,
+    PROBE_FAILS,
+    PROBE_PASSES,
+    TRACEBACK,
+    reports_crash,
+)
 
 _PANIC = re.compile(r'"panic": ?"([^"]*)')
 _FRAME = re.compile(r"(?:^|\\n)((?!runtime\.|[\w.]*k8s\.io/)[\w.-]+/[\w./*()-]+)\(")
@@ -26,8 +33,11 @@ class OperatorMonitor:
         self._log, self._fetch = backend.live_log, backend.fetch_log
         self._offset = 0
         self._fetched: set[str] = set()
+        self._told: set[str] = set()
         # By container, the innermost frame so far of a traceback that has not yet ended.
         self._places: dict[str, str] = {}
+        # By the operator's container and probe, why it fails now.
+        self._failing: dict[tuple[str, str], str] = {}
 
     def enter(self, phase: notes.Phase) -> None:
         self._recorder.catch_up_on_requests()
@@ -48,11 +58,30 @@ class OperatorMonitor:
         for _, source, text in (line for line in lines if len(line) == 3):
             if text.startswith(AGENT_CRASH):
                 reports.append(f"in {source.partition('/')[2]}: {crash_report(text)}")
-            elif source.startswith(self.deployment):
+                # Its traceback follows, and would report it again.
+                self._told.add(source)
+            elif source in self._told:
+                continue
+            elif not source.startswith(self.deployment):
+                if report := self._read_crash(source, text):
+                    reports.append(f"in {source.partition('/')[2]}: {report}")
+            elif text.startswith(PROBE_FAILS):
+                failure = text.removeprefix(PROBE_FAILS)
+                self._failing[source, failure.partition(":")[0]] = failure
+            elif text.startswith(PROBE_PASSES):
+                self._failing.pop((source, text.removeprefix(PROBE_PASSES)), None)
+            else:
                 reports += filter(None, [self._read_crash(source, text)])
         if reports:
             self.crashes += reports
             self._recorder.note(notes.CRASH_REPORTS, list(dict.fromkeys(reports)))
+
+    def note_failing_probes(self, pods: Collection[str]) -> list[str]:
+        self.read_log()
+        found = [text for (at, _), text in self._failing.items() if at.partition("/")[0] in pods]
+        if found:
+            self._recorder.note(notes.FAILING_PROBES, found)
+        return found
 
     def _read_crash(self, source: str, line: str) -> str | None:
         """A Python traceback is reported at its first line, and with its cause at its last."""

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from gpu_conformance.checks.claim import State
+from gpu_conformance.errors import Blocked
 from gpu_conformance.history import actions
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.kinds import DEPLOYMENT, POD
-from gpu_conformance.kube.objects import Obj, is_pod_of, is_ready, namespace_of, uid_of
+from gpu_conformance.kube.objects import Obj, is_pod_of, is_ready, name_of, namespace_of, uid_of
 from gpu_conformance.scenario.context import ScenarioContext
 
 
@@ -71,4 +72,9 @@ class OperatorProcess:
             is_running = (has_none or state.in_force()) and are_right(self._pods(state.world))
             return None if is_running else "the operator has no ready pod, or no policy"
 
-        self._context.require(obstacle, "startup")
+        try:
+            self._context.require(obstacle, "startup")
+        except Blocked as blocked:
+            unready = (pod for pod in self._pods(self._context.world) if not is_ready(pod))
+            failing = self._context.monitor.note_failing_probes(list(map(name_of, unready)))
+            raise Blocked("; ".join([str(blocked), *failing])) from None

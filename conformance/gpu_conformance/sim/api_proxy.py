@@ -1,6 +1,6 @@
-"""The proxy between the operator and the API server, which injects a scenario's API faults.
+"""The proxy before the operator or an agent, which injects a scenario's API faults.
 
-The operator's own token goes through, so its rights and the audit log stay as they are.
+The pod's own token goes through, so its rights and the audit log stay as they are.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from gpu_conformance.kube.connection import Connection
 from gpu_conformance.kube.guard import Write
 from gpu_conformance.kube.kinds import CONFIG_MAP
 from gpu_conformance.kube.objects import Obj, uid_of
-from gpu_conformance.node.api_faults import ON_A_WRITE
+from gpu_conformance.node.api_faults import ON_A_WRITE, is_meant_for
 from gpu_conformance.node.changes import Changes
 from gpu_conformance.node.holds import is_armed
 
@@ -38,12 +38,11 @@ class ApiFaults:
         self._records: dict[str, Obj] = {}
         self._counts = Counter[str]()
         self._struck: set[str] = set()
-        # The connection of each open watch, and its resource.
-        self.watches: dict[asyncio.Transport, str] = {}
+        # The connection of each open watch, with its pod and its resource.
+        self.watches: dict[asyncio.Transport, tuple[Obj, str]] = {}
 
-    @property
-    def is_wanted(self) -> bool:
-        return bool(self._records)
+    def concern(self, pod: Obj) -> dict[str, Obj]:
+        return {uid: each for uid, each in self._records.items() if is_meant_for(each, pod)}
 
     async def see(self, record: Obj, gone: bool) -> None:
         if gone:
@@ -51,21 +50,25 @@ class ApiFaults:
         elif not is_armed(record):
             self._records[uid_of(record)] = record
             if record["data"]["fault"] in ("cut", "away"):
-                for connection, resource in list(self.watches.items()):
-                    if record["data"]["resource"] in ("", resource):
+                for connection, (pod, resource) in list(self.watches.items()):
+                    if record["data"]["resource"] in ("", resource) and is_meant_for(record, pod):
                         connection.abort()
             # All but those that wait for a write take effect at once.
             is_at_once = record["data"]["fault"] not in ("none", *ON_A_WRITE)
             await self._mark(record, armed="true", **({"struck": "all"} if is_at_once else {}))
         self.changes.announce()
 
-    def has(self, fault: str, resource: str) -> bool:
-        rules = (each["data"] for each in self._records.values())
+    def is_away_for(self, pod: Obj) -> bool:
+        begun = (each for uid, each in self.concern(pod).items() if uid in self._struck)
+        return self.has(pod, "away", "") or any(e["data"]["fault"] == "cut-off" for e in begun)
+
+    def has(self, pod: Obj, fault: str, resource: str) -> bool:
+        rules = (each["data"] for each in self.concern(pod).values())
         return any(each["fault"] == fault and each["resource"] in ("", resource) for each in rules)
 
-    def count(self, resource: str, faults: list[str]) -> Obj | None:
+    def count(self, pod: Obj, resource: str, faults: list[str]) -> Obj | None:
         """Counts a write towards each of these faults. Returns one whose turn it is."""
-        for uid, record in self._records.items():
+        for uid, record in self.concern(pod).items():
             rule = record["data"]
             applies = resource == rule["resource"] or not (rule["resource"] or resource in _ROUTINE)
             if applies and rule["fault"] in faults and uid not in self._struck:
@@ -88,11 +91,11 @@ class ApiFaults:
 
 @asynccontextmanager
 async def proxied(
-    faults: ApiFaults, api: Api, ca_file: Path, kill: Callable[[], None]
+    faults: ApiFaults, pod: Obj, api: Api, ca_file: Path, kill: Callable[[], None]
 ) -> AsyncIterator[str]:
-    """Yields the address for one process of the operator."""
+    """Yields the address for one process of that pod."""
     anonymous = api.through(Connection(api.connection.server, None, lambda: None))
-    server = proxy.ProxyServer(partial(_serve, faults, anonymous, kill))
+    server = proxy.ProxyServer(partial(_serve, faults, pod, anonymous, kill))
     try:
         yield await server.open(ca_file)
     finally:
@@ -100,16 +103,16 @@ async def proxied(
 
 
 async def _serve(
-    faults: ApiFaults, api: Api, kill: Callable[[], None], request: web.Request
+    faults: ApiFaults, pod: Obj, api: Api, kill: Callable[[], None], request: web.Request
 ) -> web.StreamResponse:
     found = _RESOURCE.match(request.path)
     resource = found[1] + (found[2] or "") if found else ""
-    if not faults.has("away", ""):
+    if not faults.is_away_for(pod):
         # The API server's own silence, and a client that has left, end the connection alike.
         with suppress(ApiError, ConnectionError):
             if request.method == "GET":
-                return await _read(faults, api, request, resource)
-            if (response := await _write(faults, api, kill, request, resource)) is not None:
+                return await _read(faults, pod, api, request, resource)
+            if (response := await _write(faults, pod, api, kill, request, resource)) is not None:
                 return response
     if request.transport:
         request.transport.abort()
@@ -117,36 +120,42 @@ async def _serve(
 
 
 async def _read(
-    faults: ApiFaults, api: Api, request: web.Request, resource: str
+    faults: ApiFaults, pod: Obj, api: Api, request: web.Request, resource: str
 ) -> web.StreamResponse:
     sent, headers = Write("GET", request.rel_url.raw_path), _headers(request)
     async with api.send(sent, request.query, headers, proxy.TIMEOUT) as answer:
         if request.query.get("watch") not in ("1", "true") or not (connection := request.transport):
             return await proxy.pass_back(request, answer)
-        faults.watches[connection] = resource
+        faults.watches[connection] = pod, resource
         try:
-            flowing = partial(faults.changes.until, lambda: not faults.has("stall", resource))
+            flowing = partial(faults.changes.until, lambda: not faults.has(pod, "stall", resource))
             return await proxy.pass_back(request, answer, flowing)
         finally:
             del faults.watches[connection]
 
 
 async def _write(
-    faults: ApiFaults, api: Api, kill: Callable[[], None], request: web.Request, resource: str
+    faults: ApiFaults,
+    pod: Obj,
+    api: Api,
+    kill: Callable[[], None],
+    request: web.Request,
+    resource: str,
 ) -> web.StreamResponse | None:
     """None if the operator is to get no answer."""
     # To a create or a delete, a conflict would be an untrue answer about the object.
     refusals = [code for code in _REASONS if code != "409" or request.method in ("PUT", "PATCH")]
     body = await request.read()
-    if record := faults.count(resource, refusals):
+    if record := faults.count(pod, resource, [*refusals, "cut-off"]):
         await faults.note_strike(record, request)
-        code = record["data"]["fault"]
+        if (code := record["data"]["fault"]) == "cut-off":
+            return None
         response = proxy.refusal(int(code), "the scenario makes this write fail", _REASONS[code])
         response.headers.update({"Retry-After": "1"} if code == "429" else {})
         return response
     sent = Write(request.method, request.rel_url.raw_path)
     async with api.send(sent, request.query, _headers(request), proxy.TIMEOUT, body) as answer:
-        if not (record := faults.count(resource, ["kill", "lose"] * answer.ok)):
+        if not (record := faults.count(pod, resource, ["kill", "lose"] * answer.ok)):
             return await proxy.pass_back(request, answer)
     # First, so that the history has the cause before the restart.
     await faults.note_strike(record, request)

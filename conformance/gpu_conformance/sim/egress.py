@@ -5,17 +5,17 @@ The API server sends them to a socket file as HTTP CONNECT requests, so TLS stay
 
 import asyncio
 import socket
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, has_labels, namespace_of
 from gpu_conformance.sim.config import EGRESS_SOCKET
-from gpu_conformance.sim.sandbox_relay import carry
+from gpu_conformance.sim.sandbox.relay import carry
 
-# It gives a new socket that belongs to a sandbox's network.
-InnerSocket = Callable[[], Awaitable[socket.socket]]
+# It connects to a port in a sandbox's network.
+Connect = Callable[[int], Awaitable[socket.socket]]
 
 _SERVICE = Kind("v1", "Service", "services", True)
 _LONGEST_REQUEST = 8192
@@ -25,7 +25,15 @@ class Egress:
     def __init__(self, api: Api) -> None:
         self._api = api
         # For each container that runs in a sandbox: its pod, and its own spec.
-        self.sandboxes: dict[InnerSocket, tuple[Obj, Obj]] = {}
+        self._sandboxes: dict[int, tuple[Connect, Obj, Obj]] = {}
+
+    @contextmanager
+    def exposing(self, connect: Connect, pod: Obj, container: Obj) -> Iterator[None]:
+        self._sandboxes[id(connect)] = connect, pod, container
+        try:
+            yield
+        finally:
+            del self._sandboxes[id(connect)]
 
     async def run(self) -> None:
         with socket.socket(socket.AF_UNIX) as listener:
@@ -45,24 +53,23 @@ class Egress:
             address, _, port = request.partition(" ")[2].partition(" ")[0].rpartition(":")
             if not (found := await self._behind(address, port)):
                 return await loop.sock_sendall(caller, b"HTTP/1.1 503 No Endpoint\r\n\r\n")
-            inner_socket, target_port = found
-            with await inner_socket() as inside:
-                await loop.sock_connect(inside, ("127.0.0.1", target_port))
+            connect, target_port = found
+            with await connect(target_port) as inside:
                 await loop.sock_sendall(caller, b"HTTP/1.1 200 OK\r\n\r\n")
                 await carry(caller, inside)
         return None
 
-    async def _behind(self, address: str, port: str) -> tuple[InnerSocket, int] | None:
+    async def _behind(self, address: str, port: str) -> tuple[Connect, int] | None:
         for service in await self._api.list(_SERVICE):
             spec = service["spec"]
             if spec.get("clusterIP") != address or not spec.get("selector"):
                 continue
             targets = [each["targetPort"] for each in spec["ports"] if str(each["port"]) == port]
-            for inner_socket, (pod, container) in reversed(self.sandboxes.items()):
+            for connect, pod, container in reversed(self._sandboxes.values()):
                 named = {p.get("name"): p["containerPort"] for p in container.get("ports", ())}
                 is_near = namespace_of(pod) == namespace_of(service)
                 if is_near and has_labels(pod, spec["selector"]) and targets:
                     number = named.get(targets[0], targets[0])
                     if isinstance(number, int):
-                        return inner_socket, number
+                        return connect, number
         return None

@@ -1,12 +1,13 @@
 """A simulated node's life: it joins, runs the pods bound to it, reboots and leaves."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 from gpu_conformance.kube.kinds import NODE, POD
 from gpu_conformance.node.holds import InjectedFailure
 from gpu_conformance.node.tasks import run_until
 from gpu_conformance.sim.machine import Machine
+from gpu_conformance.sim.node_services import serving_agents
 from gpu_conformance.sim.pod import PodWorker
 from gpu_conformance.sim.runtime import Runtime
 
@@ -27,6 +28,7 @@ class Kubelet:
         machine = self.machine
         await machine.register()
         await run_until(self._live(), machine.changes.until(lambda: self._leaving))
+        machine.host.remove("/")
         await machine.api.delete(NODE, machine.node)
         # Kubernetes would collect these itself, a minute later.
         for pod in await machine.api.list(POD, fieldSelector=f"spec.nodeName={machine.name}"):
@@ -45,6 +47,7 @@ class Kubelet:
         machine = self.machine
         await machine.changes.until(lambda: machine.state.boot != boot or not machine.state.powered)
         machine.up = False
+        machine.changes.announce()
 
     async def _boot(self) -> None:
         async for _ in self.machine.changes:
@@ -57,7 +60,11 @@ class Kubelet:
         machine = self.machine
         machine.up = True
         seen: set[str] = set()
-        async with asyncio.TaskGroup() as tasks:
+        async with AsyncExitStack() as stack:
+            if machine.runs_images:
+                stand_in = self._runtime.config.programs.driver_stand_in
+                await stack.enter_async_context(serving_agents(machine, stand_in))
+            tasks = await stack.enter_async_context(asyncio.TaskGroup())
             tasks.create_task(machine.renew_lease(self._lease_seconds))
             tasks.create_task(machine.discover_features())
             tasks.create_task(machine.report_slow_changes())

@@ -1,8 +1,13 @@
 """Containers' output, with the time of each line, in one file per cluster."""
 
+import asyncio
+import os
 import time
 import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 # An operator that floods its log must not fill the disk.
 _MOST_BYTES = 32 * 1024 * 1024
@@ -19,6 +24,8 @@ _CRASH_BEGINNINGS = (
     f"  + Exception Group {TRACEBACK}",
     AGENT_CRASH,
 )
+# How the kubelet begins to report a change in a probe's outcome.
+PROBE_FAILS, PROBE_PASSES = "The kubelet sees a failure of the ", "The kubelet sees a pass of the "
 _RECOVERED = "Observed a panic"
 _LONGEST_LINE = 4000
 
@@ -56,3 +63,27 @@ class ContainerLog:
             log.writelines(f"{prefix}{line[:_LONGEST_LINE]}\n" for line in lines)
             if not was_full and log.tell() >= _MOST_BYTES:
                 log.write(f"{prefix}(the log is full; from here on only crashes are kept)\n")
+
+    @asynccontextmanager
+    async def pipe(self) -> AsyncIterator[IO[bytes]]:
+        """For a process to write to."""
+        read_end, write_end = os.pipe()
+        os.set_blocking(read_end, False)
+        unfinished = b""
+
+        def pump() -> None:
+            nonlocal unfinished
+            with suppress(BlockingIOError):
+                lines, _, rest = (unfinished + os.read(read_end, 1 << 16)).rpartition(b"\n")
+                unfinished = rest[: 1 << 16]
+                self.write(lines.decode(errors="replace"))
+
+        asyncio.get_running_loop().add_reader(read_end, pump)
+        with os.fdopen(write_end, "wb") as output:
+            try:
+                yield output
+            finally:
+                asyncio.get_running_loop().remove_reader(read_end)
+                pump()
+                self.write(unfinished.decode(errors="replace"))
+                os.close(read_end)

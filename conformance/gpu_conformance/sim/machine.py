@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections import UserDict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 from gpu_conformance.kube.api import STRATEGIC, Api, ApiError
 from gpu_conformance.kube.kinds import CONFIG_MAP, LEASE, NODE
@@ -17,7 +17,9 @@ from gpu_conformance.node.gpus import Gpus
 from gpu_conformance.node.holds import HoldPoints
 from gpu_conformance.node.machine import MachineState, machine_patch, machine_reference
 from gpu_conformance.node.nvml import ReadOnlyGpus
+from gpu_conformance.sim.driver import DriverStandIn
 from gpu_conformance.sim.events import EventRecorder, EventWriter
+from gpu_conformance.sim.host import HostFiles, HostTree
 from gpu_conformance.sim.network import Network
 from gpu_conformance.sim.node_status import DeviceResources, NodeStatus, conditions
 
@@ -26,20 +28,6 @@ _JOINING_SECONDS = 0.1
 _STATUS_CHECK_SECONDS = 10
 # As often as a kubelet reports a status that has not changed.
 _STATUS_REPORT_SECONDS = 300
-
-
-class HostFiles(UserDict[str, str]):
-    def __init__(self, changes: Changes) -> None:
-        super().__init__()
-        self._changes = changes
-
-    def __setitem__(self, name: str, text: str) -> None:
-        super().__setitem__(name, text)
-        self._changes.announce()
-
-    def __delitem__(self, name: str) -> None:
-        super().__delitem__(name)
-        self._changes.announce()
 
 
 class Machine:
@@ -52,6 +40,7 @@ class Machine:
         network: Network,
         events: EventWriter,
         peer: Callable[[str], "Machine | None"],
+        folder: Path,
     ) -> None:
         # Finds another machine by name, for the model of a controller that acts on all.
         self.peer = peer
@@ -65,7 +54,14 @@ class Machine:
         # How long it stays down in a reboot.
         self.boot_seconds = 0.0
         self.changes = Changes()
-        self.files = HostFiles(self.changes)
+        self.host = HostTree(folder)
+        self.files = HostFiles(self.host, self.changes)
+        # The rest of this block is for a node on which agents run from their images.
+        self.runs_images = False
+        self.driver: DriverStandIn | None = None
+        # Gives a pod its devices. Returns why a device plugin refuses, if one does.
+        self.allocate: Callable[[Obj, Mapping[str, int]], Awaitable[str | None]] | None = None
+        self.node_features: dict[str, Obj] = {}
         self.holds = HoldPoints(api, self.name, holds, self.changes)
         self.gpus: Gpus = (
             ReadOnlyGpus()
@@ -76,7 +72,7 @@ class Machine:
         self.events = events
         self.status = NodeStatus(network.nodes.address_of(self.name), version)
         self._devices = DeviceResources()
-        self._features: Mapping[str, str] = {}
+        self._features: Mapping[str, Mapping[str, str]] = {}
         self._published = state.feature_labels()
 
     def update(self, state: MachineState) -> None:
@@ -95,15 +91,17 @@ class Machine:
             self.pods[uid_of(pod)] = pod
         self.changes.announce()
 
-    def publish_features(self, labels: Mapping[str, str]) -> None:
-        """Hands labels to the model of Node Feature Discovery, in place of the last ones."""
-        if labels != self._features:
-            self._features = labels
+    def publish_features(self, labels: Mapping[str, str], source: str = "model") -> None:
+        """Hands labels to the model of Node Feature Discovery, in place of that source's last."""
+        if labels != self._features.get(source, {}):
+            self._features = {**self._features, source: labels}
             self.changes.announce()
 
-    async def advertise(self, resources: Mapping[str, int]) -> None:
-        """Sets the devices that the node's plugin offers."""
-        await self._set_resources(self._devices.offer(resources, time.monotonic()))
+    async def advertise(
+        self, resources: Mapping[str, int], unhealthy: Mapping[str, int] | None = None
+    ) -> None:
+        """Sets the devices that the node's plugin offers, and how many of them are unhealthy."""
+        await self._set_resources(self._devices.offer(resources, time.monotonic(), unhealthy))
 
     async def patch_node(self, patch: Obj, part: str = "") -> None:
         try:
@@ -146,7 +144,7 @@ class Machine:
 
     async def lose_state(self) -> None:
         """What a loss of power does, once the containers are dead."""
-        self.files.clear()
+        self.host.reboot()
         down = {"conditions": conditions(self.node, ready=False)} | self._devices.reset(self.node)
         await self.patch_node({"status": down}, "status")
         if self.state.layouts:
@@ -162,7 +160,8 @@ class Machine:
         """
         while True:
             state, features = self.state, self._features
-            wanted = state.feature_labels() | dict(features)
+            given = {key: value for each in features.values() for key, value in each.items()}
+            wanted = state.feature_labels() | given
             if wanted != self._published:
                 if first:
                     await first()
@@ -171,7 +170,7 @@ class Machine:
                 self._published = wanted
             await self.changes.until(partial(self._differs_from, state, features))
 
-    def _differs_from(self, state: MachineState, features: Mapping[str, str]) -> bool:
+    def _differs_from(self, state: MachineState, features: object) -> bool:
         return self.state is not state or self._features is not features
 
     def _runs_other_than(self, os: str) -> bool:

@@ -122,14 +122,17 @@ class DeviceResources:
         self._offered: set[str] = set()
         self._gone_since: dict[str, float] = {}
 
-    def offer(self, resources: Mapping[str, int], now: float) -> Obj:
+    def offer(
+        self, resources: Mapping[str, int], now: float, unhealthy: Mapping[str, int] | None = None
+    ) -> Obj:
         """A resource that is no longer offered cannot be allocated, but keeps its capacity."""
         self._gone_since |= dict.fromkeys(self._offered, now)
         self._offered = set(resources)
         for name in resources:
             self._gone_since.pop(name, None)
         amounts = {name: str(amount) for name, amount in resources.items()}
-        return {"capacity": amounts, "allocatable": dict.fromkeys(self._gone_since, "0") | amounts}
+        healthy = {name: str(n - (unhealthy or {}).get(name, 0)) for name, n in resources.items()}
+        return {"capacity": amounts, "allocatable": dict.fromkeys(self._gone_since, "0") | healthy}
 
     def expire(self, now: float) -> Obj:
         old = [n for n, since in self._gone_since.items() if now - since >= DEVICE_GRACE_SECONDS]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from contextlib import AsyncExitStack
 from functools import partial
 
 from gpu_conformance.kube.api import STRATEGIC, ApiError
@@ -18,10 +19,11 @@ from gpu_conformance.kube.objects import (
     version_of,
 )
 from gpu_conformance.node.holds import InjectedFailure
-from gpu_conformance.node.tasks import run_until
+from gpu_conformance.node.tasks import run_until, running
 from gpu_conformance.sim.events import EventRecorder
 from gpu_conformance.sim.machine import Machine
-from gpu_conformance.sim.pod_inputs import MissingInput, PodInputs, load_inputs
+from gpu_conformance.sim.pod_context import PodContext, Readiness
+from gpu_conformance.sim.pod_inputs import MissingInput, PodInputs, load_inputs, reload_volumes
 from gpu_conformance.sim.pod_status import ContainerStatus, PodStatus
 from gpu_conformance.sim.runtime import Runtime
 
@@ -38,7 +40,9 @@ class PodWorker:
         self._runtime = runtime
         self._pod = pod
         self._uid = uid_of(pod)
-        self._status = PodStatus(pod, machine.status.address, partial(runtime.mode, pod))
+        self._status = PodStatus(
+            pod, machine.status.address, partial(runtime.container_id, machine, pod)
+        )
         self._events = EventRecorder(machine.events, machine.name, pod)
         # The resourceVersion of our last write of the status, if that said Ready.
         self._ready_version: int | None = None
@@ -77,8 +81,8 @@ class PodWorker:
 
     async def _work(self) -> None:
         self._stale.set()
-        if resource := self._lacking_device():
-            self._status.refusal = {"reason": f"OutOf{resource}", "message": f"No free {resource}"}
+        if refusal := await self._refusal():
+            self._status.refusal = refusal
             self._status.phase = "Failed"
             self._events.warn(**self._status.refusal)
         elif self._pod["spec"]["restartPolicy"] == "Never" and self._status.lose_to_reboot():
@@ -88,10 +92,18 @@ class PodWorker:
         self._stale.set()
         await asyncio.Future()
 
-    def _lacking_device(self) -> str | None:
+    async def _refusal(self) -> dict[str, str] | None:
         # A pod that was admitted before a reboot keeps its claim.
         if dig(self._pod, "status", "startTime") or not _devices(self._pod):
             return None
+        if resource := self._lacking_device():
+            return {"reason": f"OutOf{resource}", "message": f"No free {resource}"}
+        allocate = self._machine.allocate
+        if allocate and (why := await allocate(self._pod, _devices(self._pod))):
+            return {"reason": "UnexpectedAdmissionError", "message": why}
+        return None
+
+    def _lacking_device(self) -> str | None:
         active = (pod for pod in self._machine.pods.values() if not is_finished(pod))
         asked = sum(map(_devices, active), Counter[str]())
         allocatable = dig(self._machine.node, "status", "allocatable", default={})
@@ -103,22 +115,36 @@ class PodWorker:
     async def _run_containers(self) -> bool:
         await self._pass_start()
         self._make_sandbox()
-        inputs = await self._await_inputs()
+        async with AsyncExitStack() as stack:
+            changed = stack.enter_context(self._runtime.config_maps.of(self._pod))
+            inputs, folder = await self._await_inputs(), self._runtime.config.folder
+            context = PodContext(self._machine, self._pod, inputs, folder, stack)
+            async with running(self._update_volumes(context, changed)):
+                return await self._run_in_order(context)
+
+    async def _update_volumes(self, context: PodContext, changed: asyncio.Queue[str]) -> None:
+        while True:
+            await changed.get()
+            await reload_volumes(self._machine.api, self._pod, context.inputs)
+            context.refresh_volumes()
+            self._machine.changes.announce()
+
+    async def _run_in_order(self, context: PodContext) -> bool:
         policy = self._pod["spec"]["restartPolicy"]
         async with asyncio.TaskGroup() as group:
             sidecars = []
             for init in self._status.inits:
                 if init.is_sidecar:
-                    sidecars.append(group.create_task(self._keep_running(init, inputs, "Always")))
+                    sidecars.append(group.create_task(self._keep_running(init, context, "Always")))
                     await self._machine.changes.until(lambda init=init: init.ready)  # type: ignore[misc]
                 elif not await self._keep_running(
-                    init, inputs, policy.replace("Always", "OnFailure")
+                    init, context, policy.replace("Always", "OnFailure")
                 ):
                     succeeded = False
                     break
             else:
                 self._status.phase, self._status.is_initialized = "Running", True
-                mains = [self._keep_running(each, inputs, policy) for each in self._status.mains]
+                mains = [self._keep_running(each, context, policy) for each in self._status.mains]
                 succeeded = all([await task for task in list(map(group.create_task, mains))])
             for sidecar in sidecars:
                 sidecar.cancel()
@@ -153,7 +179,7 @@ class PodWorker:
         await asyncio.sleep(_INPUT_POLL_SECONDS)
 
     async def _keep_running(
-        self, container: ContainerStatus, inputs: PodInputs, policy: str
+        self, container: ContainerStatus, context: PodContext, policy: str
     ) -> bool:
         """Returns, with whether it succeeded, once the restart policy lets the container rest."""
 
@@ -164,13 +190,15 @@ class PodWorker:
             self._stale.set()
             self._machine.changes.announce()
 
-        backoff = _FIRST_BACKOFF
+        def become_unready() -> None:
+            container.ready = False
+            self._stale.set()
+
+        backoff, readiness = _FIRST_BACKOFF, Readiness(become_ready, become_unready)
         while True:
             self._start(container)
             self._stale.set()
-            code = await self._runtime.run(
-                self._machine, self._pod, container.spec, inputs, become_ready
-            )
+            code = await self._runtime.run(context, container.spec, readiness)
             said = self._machine.files.pop(f"termination-log/{name_of(self._pod)}", "")
             container.exit(code, said)
             container.ready = (

@@ -3,7 +3,9 @@
 import base64
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from gpu_conformance.kube.api import Api
 from gpu_conformance.kube.kinds import CONFIG_MAP, SECRET, Kind
@@ -23,13 +25,29 @@ class PodInputs:
     # By volume's name, then by path in the volume.
     files: dict[str, Data]
 
+    def mounted(self, container: Obj, path: str) -> str | None:
+        for mount in container.get("volumeMounts") or ():
+            if (inner := PurePosixPath(path)).is_relative_to(mount["mountPath"]):
+                name = mount.get("subPath", "") / inner.relative_to(mount["mountPath"])
+                if (content := self.files.get(mount["name"], {}).get(str(name))) is not None:
+                    return content.decode(errors="replace")
+        return None
+
 
 async def load_inputs(api: Api, pod: Obj) -> PodInputs:
     loader = _Loader(api, pod)
+    volumes = pod["spec"].get("volumes") or ()
     return PodInputs(
         {each["name"]: await loader.env(each) for each in containers_of(pod)},
-        {each["name"]: await loader.files(each) for each in pod["spec"].get("volumes") or ()},
+        {each["name"]: await loader.files(each) for each in volumes},
     )
+
+
+async def reload_volumes(api: Api, pod: Obj, inputs: PodInputs) -> None:
+    """A volume whose source has gone keeps its files."""
+    for each in pod["spec"].get("volumes") or ():
+        with suppress(MissingInput):
+            inputs.files[each["name"]] = await _Loader(api, pod).files(each)
 
 
 def expand(text: str, env: Mapping[str, str]) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from gpu_conformance.kube.objects import Obj, condition, dig, timestamp, uid_of
+from gpu_conformance.kube.objects import Obj, condition, dig, timestamp
 
 _SIGTERM_EXIT = 143
 # What containerd reports of a container that was running when the machine went down.
@@ -83,7 +83,7 @@ class ContainerStatus:
 
 
 class PodStatus:
-    def __init__(self, pod: Obj, host_ip: str, mode_of: Callable[[Obj], str]) -> None:
+    def __init__(self, pod: Obj, host_ip: str, id_of: Callable[[Obj], str]) -> None:
         earlier = pod.get("status") or {}
         reason = "PodInitializing" if pod["spec"].get("initContainers") else "ContainerCreating"
 
@@ -92,7 +92,7 @@ class PodStatus:
             return [
                 ContainerStatus(
                     spec,
-                    f"{mode_of(spec)}://{uid_of(pod)}-{spec['name']}",
+                    id_of(spec),
                     reason,
                     known.get(spec["name"], {}),
                 )

@@ -2,18 +2,21 @@
 
 import asyncio
 from collections.abc import Coroutine
+from itertools import count
 from typing import Any
 
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.connection import Connection
+from gpu_conformance.kube.discovery import discover
 from gpu_conformance.kube.kinds import CONFIG_MAP, NODE, POD
 from gpu_conformance.kube.objects import Obj, name_of, uid_of
 from gpu_conformance.kube.watch import Mirror
 from gpu_conformance.node import api_faults
 from gpu_conformance.node.holds import is_armed
-from gpu_conformance.node.machine import HARNESS_NAMESPACE, MachineState, role_of
-from gpu_conformance.sim.config import SimulatorConfig
+from gpu_conformance.node.machine import MachineState, role_of
+from gpu_conformance.sim.config import MOST_NODES_WITH_IMAGES, SimulatorConfig
 from gpu_conformance.sim.events import EventWriter
+from gpu_conformance.sim.features import NODE_FEATURE, node_of_feature
 from gpu_conformance.sim.kubelet import Kubelet
 from gpu_conformance.sim.machine import Machine
 from gpu_conformance.sim.network import Network
@@ -31,6 +34,7 @@ class Simulator:
         self._kubelets: dict[str, Kubelet | RealNode] = {}
         self._named_images: set[tuple[str, str]] = set()
         self._network = Network()
+        self._numbers = count()
         self._events = EventWriter(self._api)
         self._holds: dict[str, Obj] = {}
         self._tasks = asyncio.TaskGroup()
@@ -38,13 +42,16 @@ class Simulator:
 
     async def run(self) -> None:
         nodes = Mirror(self._api, NODE, self._on_node)
-        records = Mirror(self._api, CONFIG_MAP, self._on_record, HARNESS_NAMESPACE)
+        records = Mirror(self._api, CONFIG_MAP, self._on_record)
+        has_agents = self._config.programs.has_agent_images
+        is_served = has_agents and NODE_FEATURE in await discover(self._api)
+        features = [Mirror(self._api, NODE_FEATURE, self._on_node_feature)] * is_served
         try:
             async with self._tasks:
                 self._spawn(self._events.run())
                 if not self._config.real:
                     self._spawn(self._runtime.processes.egress.run())
-                for mirror in (nodes, self._pods, records):
+                for mirror in (nodes, self._pods, *features, records):
                     self._spawn(mirror.run())
                     await mirror.listed.wait()
         finally:
@@ -60,6 +67,13 @@ class Simulator:
             self._spawn(self._runtime.processes.faults.see(record, gone))
         elif role_of(record) == "machine":
             self._on_machine(MachineState.from_config_map(record), gone)
+        else:
+            self._runtime.config_maps.see(record)
+
+    def _on_node_feature(self, node_feature: Obj, gone: bool) -> None:
+        if machine := self._peer(node_of_feature(node_feature)):
+            machine.node_features.pop(uid_of(node_feature), None)
+            machine.node_features |= {} if gone else {uid_of(node_feature): node_feature}
 
     def _on_hold(self, hold: Obj, gone: bool) -> None:
         is_news = gone or uid_of(hold) not in self._holds
@@ -98,7 +112,9 @@ class Simulator:
                 self._network,
                 self._events,
                 self._peer,
+                self._config.folder / "hosts" / str(next(self._numbers)),
             )
+            machine.runs_images = self._has_room_for_images(state)
             if (real := self._config.real) and state.name in real.workers:
                 self._kubelets[state.name] = RealNode(machine, real, self._named_images)
             else:
@@ -106,6 +122,14 @@ class Simulator:
                     machine, self._runtime, self._config.lease_seconds
                 )
             self._spawn(self._kubelets[state.name].run())
+
+    def _has_room_for_images(self, state: MachineState) -> bool:
+        """Agents treat a driver that the system brings otherwise, which is not simulated."""
+        suits = state.gpu is not None and not (state.preinstalled or state.real)
+        if not (suits and self._config.programs.has_agent_images):
+            return False
+        taken = sum(each.machine.runs_images for each in self._kubelets.values())
+        return taken < MOST_NODES_WITH_IMAGES
 
     def _peer(self, name: str) -> Machine | None:
         return self._kubelets[name].machine if name in self._kubelets else None

@@ -20,7 +20,7 @@ from gpu_conformance.tools.commands import CommandFailed
 from gpu_conformance.tools.docker import TRANSFER_SECONDS, docker
 
 # Each works without its compiled parts, so our own copies serve an image of any platform.
-_LIBRARIES = ("aiohttp", "nvidia-ml-py")
+_LIBRARIES = ("aiohttp", "nvidia-ml-py", "pyyaml")
 _FOR_PODS = ("__init__.py", "errors.py", "kube", "node")
 _IDLE = ["python3", "-m", "gpu_conformance.node.in_pod"]
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -14,8 +14,9 @@ _ENTRY_POINT = r"^[\w.]+:\w+$"
 _DNS_LABEL = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 
 Feature = Literal[
-    "driver-pools", "mig", "precompiled", "vm-workloads", "custom-repositories", "operator-upgrade"
-]
+    "driver-pools", "mig", "precompiled", "vm-workloads", "custom-repositories", "operator-upgrade",
+    "sharing", "gpu-health",
+]  # fmt: skip
 
 
 class Vendor(FileModel):
@@ -57,6 +58,25 @@ class ContainerRule(FileModel):
         if sum(map(bool, (self.coroutine, self.model, self.idle))) != 1:
             raise ValueError("give exactly one of `coroutine`, `model` and `idle: true`")
         return self
+
+
+class InOperatorImage(FileModel):
+    name: str
+    pod_labels: dict[str, str] = Field(default_factory=dict)
+    # It stays a model unless the image has all of these.
+    programs: list[str] = Field(default_factory=list)
+
+
+class RealAgents(FileModel):
+    # Patterns for the images that `--real-agents` pulls and runs.
+    images: list[str] = Field(default_factory=list)
+    in_operator_image: list[InOperatorImage] = Field(default_factory=list)
+    # Patterns for the names of containers that cannot run here, whatever their image.
+    never: list[str] = Field(default_factory=list)
+    env: dict[str, str] = Field(default_factory=dict)
+    deadline_seconds: float = Field(default=0, ge=0, le=86400)
+    # The longest that an agent waits for a pod to end before it gives up.
+    patience_seconds: float = Field(default=0, ge=0, le=3600)
 
 
 class OnKind(FileModel):
@@ -105,6 +125,7 @@ class TargetFile(FileModel):
     wake_up: Literal["node-churn"] | None = None
     operator: OperatorProcess
     containers: list[ContainerRule] = Field(default_factory=list)
+    real_agents: RealAgents = RealAgents()
     python_path: list[str] = Field(default_factory=list)
     defects: str | None = None
     kind: OnKind = OnKind()

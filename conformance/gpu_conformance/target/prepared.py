@@ -14,7 +14,7 @@ from gpu_conformance.kube.objects import Obj, dig, merged, name_of
 from gpu_conformance.kube.schemas import FieldPath, spec_schema
 from gpu_conformance.sim.config import Programs
 from gpu_conformance.sim.sandbox import check_sandbox
-from gpu_conformance.target import programs, webhooks
+from gpu_conformance.target import agents, programs, webhooks
 from gpu_conformance.target.charts import resolve_chart
 from gpu_conformance.target.crds import ChartCrds
 from gpu_conformance.target.defects import choose_defects
@@ -42,6 +42,12 @@ class TargetOptions:
     from_chart: str | None = None
     from_chart_version: str | None = None
     from_operator_image: str | None = None
+    real_agents: bool = False
+    images: Sequence[str] = ()
+
+    @property
+    def runs_agents(self) -> bool:
+        return self.real_agents or bool(self.images)
 
 
 class Target:
@@ -53,6 +59,11 @@ class Target:
         self.vendor = vendor_named(self.file.dialect)
         self.defects = choose_defects(self.file, self.folder, options.defects)
         self.timing = next((d.timing for d in self.defects if d.timing), self.file.timing)
+        self._given_images = agents.given_images(options.images)
+        # By the pattern of the containers that run it.
+        self.agent_images: dict[str, Image] = {}
+        if options.runs_agents:
+            self._allow_for_agents()
         files = [ValuesFile(str(path), read_values(path)) for path in options.values]
         given = Values((ValuesFile.of(self.file.values), *files), tuple(options.settings))
         self.image: Image | None = None
@@ -151,6 +162,8 @@ class Target:
             self.image = self.image or resolve_image(self.options.operator_image or self.image_name)
             mounts = self.options.operator_mounts
             found.image = programs.image_root(self.image, self.file.operator, mounts)
+        if self.options.runs_agents:
+            self._add_agents(found)
         if self.older:
             self.older.add_to(found, self.file, self.folder)
         return found
@@ -165,6 +178,30 @@ class Target:
             python_path=[(self.folder / path).resolve() for path in self.file.python_path],
             plant=[defect.override for defect in self.defects if defect.override],
         )
+
+    def _allow_for_agents(self) -> None:
+        own = self.file.real_agents
+        if self.options.real_agents and not (own.images or own.in_operator_image):
+            raise InputError(
+                f"--real-agents: the target '{self.file.name}' names no image that can run, in "
+                "its `real_agents`. Give one with --image PATTERN=REF"
+            )
+        deadline = max(self.timing.deadline_seconds, own.deadline_seconds)
+        self.timing = self.timing.model_copy(update={"deadline_seconds": deadline})
+
+    def _add_agents(self, found: Programs) -> None:
+        check_sandbox()
+        own, config = self.file.real_agents, self.options.real_agents and self.main_config
+        named = self.vendor.images(config.obj) if config else []
+        self.agent_images = self.agent_images or agents.images_to_run(
+            self._given_images, named, own
+        )
+        added = agents.rules(self.agent_images, own)
+        if self.options.real_agents and found.image:
+            added += agents.rules_in_operator_image(self.image_name, found.image, own)
+        # After the operator's own rule.
+        found.rules[1:1] = added
+        found.driver_stand_in = self.vendor.stand_in and f"{self.vendor.stand_in}.driver:Driver"
 
     def _chart_reference(self) -> str:
         if self.options.chart:

@@ -8,6 +8,7 @@ from pathlib import Path
 from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.vendor import vendors
 from gpu_conformance.sim.config import ImageRoot, Rule
+from gpu_conformance.target.agents import root_of
 from gpu_conformance.target.file import ContainerRule, OperatorProcess, TargetFile
 from gpu_conformance.target.images import Image
 
@@ -27,14 +28,8 @@ def operator_rule(target: TargetFile, folder: Path, operator_image: str, in_imag
 
 
 def image_root(image: Image, operator: OperatorProcess, arguments: Sequence[str]) -> ImageRoot:
-    return ImageRoot(
-        rootfs=image.rootfs,
-        env=image.env,
-        entrypoint=list(image.entrypoint or operator.entrypoint),
-        cmd=list(image.cmd),
-        workdir=image.workdir or "/",
-        mounts=mounts(arguments),
-    )
+    own = {"entrypoint": list(image.entrypoint or operator.entrypoint), "mounts": mounts(arguments)}
+    return root_of(image).model_copy(update=own)
 
 
 def mounts(arguments: Sequence[str]) -> dict[str, Path]:

@@ -58,6 +58,7 @@ spec:
                       type: object
                       properties:
                         name: {type: string}
+                        default: {type: string}
                 dcgmExporter:
                   type: object
                   properties:

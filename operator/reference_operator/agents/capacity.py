@@ -8,8 +8,11 @@ from gpu_conformance.kube.objects import Obj, dig
 from gpu_conformance.node.container import Container
 from gpu_conformance.node.gpus import Gpu
 from reference_operator import names
-from reference_operator.agents import node
+from reference_operator.agents import node, sharing
 from reference_operator.agents.inventory import take_inventory
+
+# These XIDs come from a fault in a program, and say nothing of the GPU.
+_ERRORS_OF_WORKLOADS = {13, 31, 43, 45, 68, 109}
 
 
 async def run(container: Container) -> None:
@@ -32,9 +35,23 @@ def resources(gpus: list[Gpu], strategy: str) -> dict[str, int]:
     return {names.GPU: inventory.allocatable, **instances}
 
 
+def is_healthy(gpu: Gpu) -> bool:
+    return set(gpu.errors) <= _ERRORS_OF_WORKLOADS
+
+
+def shared(amounts: dict[str, int], how: sharing.Sharing) -> dict[str, int]:
+    whole = {names.GPU + ".shared" * how.is_renamed: amounts.get(names.GPU, 0) * how.replicas}
+    return {k: n for k, n in amounts.items() if k != names.GPU} | (whole if amounts else {})
+
+
+async def offer(container: Container) -> dict[str, int]:
+    """A GPU with an error is left out, with all its instances and replicas."""
+    healthy = [gpu for gpu in await node.visible_gpus(container) if is_healthy(gpu)]
+    return shared(resources(healthy, container.env["MIG_STRATEGY"]), sharing.in_force(container))
+
+
 async def _refresh(container: Container) -> None:
-    gpus = await node.visible_gpus(container)
-    if written := await _advertise(container, resources(gpus, container.env["MIG_STRATEGY"])):
+    if written := await _advertise(container, await offer(container)):
         await node.seen(container, written)
 
 

@@ -6,7 +6,6 @@ from gpu_conformance.node.gpus import Gpu, GpuError, Layout
 from reference_operator import names, operands
 from reference_operator.agents import node
 
-_PAUSED = "paused-for-mig-change"
 # They hold the devices open.
 _CLIENTS = (operands.DEVICE_PLUGIN.deploy_label, operands.EXPORTER.deploy_label)
 
@@ -21,7 +20,9 @@ async def run(container: Container) -> None:
             succeeded = config != refused and await _apply(container, config, gpus)
             refused = None if succeeded else config
             outcome = {names.MIG_STATE: "success" if succeeded else "failed"}
-            await node.set_labels(container, outcome | _switched(container, _PAUSED, "true"))
+            await node.set_labels(
+                container, outcome | _switched(container, names.PAUSED_FOR_MIG, "true")
+            )
 
 
 async def asked_for(container: Container) -> str | None:
@@ -45,13 +46,17 @@ async def _apply(container: Container, config: str, gpus: list[Gpu]) -> bool:
     try:
         layouts = [layout_for(config, gpu) for gpu in gpus]
         if not all(map(_has_layout, gpus, layouts)):
-            pause = _switched(container, "true", _PAUSED)
+            pause = _switched(container, "true", names.PAUSED_FOR_MIG)
             await node.set_labels(container, {names.MIG_STATE: "pending", **pause})
-            await container.changes.until(lambda: not _has_clients(container))
+            await _await_clients(container)
             await container.gpus.partition(layouts)
     except GpuError:
         return False
     return True
+
+
+async def _await_clients(container: Container) -> None:
+    await container.changes.until(lambda: not _has_clients(container))
 
 
 def _has_layout(gpu: Gpu, layout: Layout) -> bool:
@@ -75,5 +80,5 @@ def _switched(container: Container, old: str, new: str) -> dict[str, str]:
 
 def _has_clients(container: Container) -> bool:
     selectors = (pod["spec"].get("nodeSelector", {}) for pod in container.pods())
-    paused = not _switched(container, "true", _PAUSED)
+    paused = not _switched(container, "true", names.PAUSED_FOR_MIG)
     return not paused or any(key in selector for selector in selectors for key in _CLIENTS)

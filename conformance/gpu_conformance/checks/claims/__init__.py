@@ -3,6 +3,7 @@
 # Each module declares its checkers as it is imported.
 from gpu_conformance.checks.claims import (  # noqa: F401
     crashes,
+    devices,
     effects,
     found_upgrades,
     fresh_install,

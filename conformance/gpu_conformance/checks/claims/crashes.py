@@ -40,6 +40,9 @@ def never_crashes(span: Span) -> Iterator[Problem]:
         elif entry.is_note(notes.CRASH_REPORTS) and phase == "present":
             has_crashed = True
             yield from (Problem(f"the operator logged: {text}") for text in entry.data["value"])
+        elif entry.is_note(notes.FAILING_PROBES) and phase == "present" and not met_a_fault:
+            failing = entry.data["value"]
+            yield from (Problem(f"the operator does not start, by its {each}") for each in failing)
         elif (pod := entry.object_of(POD.name)) and is_pod_of(pod, deployment):
             uid = uid_of(pod)
             new, restarts[uid] = restarts_of(pod) - restarts.get(uid, 0), restarts_of(pod)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, Span, State, checker
 from gpu_conformance.checks.claims.disruption import lost_pods
 from gpu_conformance.checks.node_exclusions import NodeExclusions
+from gpu_conformance.fleet.gpu_labels import Advertised
 from gpu_conformance.fleet.model import FEATURE_DISCOVERY, PARTITION_MANAGER, GpuNode
 from gpu_conformance.history import notes
 from gpu_conformance.kube.kinds import NODE
@@ -21,14 +22,14 @@ _DEVICES = {"visible": "visible", "hidden": "not visible", "off-bus": "off the P
 @checker("product_names_model")
 def product_names_model(state: State, node: str) -> Iterator[Problem]:
     """The product label is there, and is the model's name with or without a suffix."""
-    found, _, (whole, *_) = _known_node(state, node)
+    found, _, (whole, *_) = known_node(state, node)
     if not _names(found.product, whole):
         yield _of_product(state, node, f", which does not name its {whole}" * bool(found.product))
 
 
 @checker("product_marks_trouble")
 def product_marks_trouble(state: State, node: str) -> Iterator[Problem]:
-    found, _, healthy = _known_node(state, node)
+    found, _, healthy = known_node(state, node)
     value = found.product or ""
     if value in healthy or not _names(value, healthy[0]) or len(value) > _LONGEST_LABEL:
         yield _of_product(state, node, ": no suffix marks the trouble")
@@ -36,21 +37,21 @@ def product_marks_trouble(state: State, node: str) -> Iterator[Problem]:
 
 @checker("product_is_healthy")
 def product_is_healthy(state: State, node: str) -> Iterator[Problem]:
-    found, _, healthy = _known_node(state, node)
+    found, _, healthy = known_node(state, node)
     if found.product not in healthy:
         yield _of_product(state, node)
 
 
 @checker("product_is_absent")
 def product_is_absent(state: State, node: str) -> Iterator[Problem]:
-    if _known_node(state, node)[0].product is not None:
+    if known_node(state, node)[0].product is not None:
         yield _of_product(state, node)
 
 
 @checker("partitioning_is")
 def partitioning_is(state: State, node: str, stage: str) -> Iterator[Problem]:
     """The node reports its partitioning as `pending`, `done` or `failed`."""
-    if (found := _known_node(state, node)[0]).partitioning != stage:
+    if (found := known_node(state, node)[0]).partitioning != stage:
         text = f"the partitioning of {node} is {found.partitioning or 'unreported'}, not {stage}"
         yield Problem(text, [found.obj])
 
@@ -58,28 +59,32 @@ def partitioning_is(state: State, node: str, stage: str) -> Iterator[Problem]:
 @checker("advertises_its_partitioning")
 def advertises_its_partitioning(state: State, node: str) -> Iterator[Problem]:
     """The GPUs, labels and allocatable resources are those of the partitioning asked for."""
-    found, machine, _ = _known_node(state, node)
-    obj, right = found.obj, state.vendor.labels.as_asked(state.strategy, found.obj, machine)
-    for key, value in right.labels.items():
-        if (actual := labels_of(obj).get(key)) != value:
-            yield Problem(f"{node}: {key} is {actual or 'absent'}, not {value or 'absent'}", [obj])
-    allocatable, prefix = (
-        dig(obj, "status", "allocatable", default={}),
-        state.vendor.labels.prefixes,
-    )
-    for name in sorted({*right.resources, *(n for n in allocatable if n.startswith(prefix))}):
-        if (amount := allocatable.get(name, "0")) != str(wanted := right.resources.get(name, 0)):
-            yield Problem(f"{node}: allocatable {name} is {amount}, not {wanted}", [obj])
+    found, machine, _ = known_node(state, node)
+    right = state.vendor.labels.as_asked(state.strategy, found.obj, machine)
+    yield from departures_from(right, state, found)
     if (machine.layouts or [None] * machine.gpu_count) != list(right.layouts):
         held = machine.layouts or "no instances"
         yield Problem(f"{node}: the GPUs hold {held}, not {right.layouts}")
+
+
+def departures_from(right: Advertised, state: State, found: GpuNode) -> Iterator[Problem]:
+    obj, node, labels = found.obj, found.name, labels_of(found.obj)
+    details = {key: value for key, value in right.details.items() if key in labels}
+    for key, value in {**details, **right.labels}.items():
+        if (actual := labels.get(key)) != value:
+            yield Problem(f"{node}: {key} is {actual or 'absent'}, not {value or 'absent'}", [obj])
+    allocatable = dig(obj, "status", "allocatable", default={})
+    own = (name for name in allocatable if name.startswith(state.vendor.labels.prefixes))
+    for name in sorted({*right.resources, *own}):
+        if (amount := allocatable.get(name, "0")) != str(wanted := right.resources.get(name, 0)):
+            yield Problem(f"{node}: allocatable {name} is {amount}, not {wanted}", [obj])
 
 
 @checker("gpus_untouched")
 def gpus_untouched(state: State, nodes: list[str]) -> Iterator[Problem]:
     """These nodes have the GPU layout, labels, resources and operand pods that they began with."""
     for name in nodes:
-        (found, machine, _), earlier = _known_node(state, name), state.at_start.node(name)
+        (found, machine, _), earlier = known_node(state, name), state.at_start.node(name)
         if not earlier or not (old_machine := state.before.machine(name)):
             raise NotArisen(f"{name} was not there to begin with")
         old, new = map(state.vendor.labels.gpu_facts, (earlier.obj, found.obj))
@@ -154,7 +159,7 @@ def _names(product: str | None, model: str) -> bool:
     return f"{product}-".startswith(f"{model}-")
 
 
-def _known_node(state: State, name: str) -> tuple[GpuNode, MachineState, list[str]]:
+def known_node(state: State, name: str) -> tuple[GpuNode, MachineState, list[str]]:
     """With its machine, and the healthy values of its product label."""
     node, machine = state.node(name), state.world.machine(name)
     if node is None or machine is None or machine.gpu is None:

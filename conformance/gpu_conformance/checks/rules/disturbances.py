@@ -26,7 +26,7 @@ class Disturbances:
     # Why the cluster as a whole cannot come to rest.
     everywhere: set[str] = field(default_factory=set)
     holds: int = 0
-    # Nodes that are off, show no devices, or have had a step made to fail.
+    # Nodes that are off, show no devices, have a GPU fault, or have had a step made to fail.
     broken: set[tuple[str, str]] = field(default_factory=set)
     cordoned: set[str] = field(default_factory=set)
     # By node, the keys of the taints that leave running pods where they are.
@@ -134,7 +134,12 @@ class Disturbances:
                 self.holds -= 1
             case actions.Stop() | actions.Start():
                 self._set(_STOPPED, isinstance(action, actions.Stop))
-            case actions.DelayWatches() | actions.TakeApiAway() | actions.RestoreApi():
+            case (
+                actions.DelayWatches()
+                | actions.TakeApiAway()
+                | actions.CutOff()
+                | actions.RestoreApi()
+            ):
                 self._set(_CUT_OFF, not isinstance(action, actions.RestoreApi))
             case actions.SetEvictions(policy):
                 self._set(_BUDGET, policy == "forbid")
@@ -173,6 +178,10 @@ class Disturbances:
             case actions.Power(state=state) | actions.SetDevices(devices=state):
                 self.broken.discard((node, action.verb))
                 self.broken |= set() if state in ("on", "visible") else {(node, action.verb)}
+            case actions.FailGpu(fault=fault) if fault != "application-xid":
+                self.broken.add((node, action.verb))
+            case actions.RepairGpus():
+                self.broken.discard((node, actions.FailGpu.verb))
             case actions.Taint(key=key, effect="NoSchedule"):
                 self.tainted.setdefault(node, set()).add(key)
             case actions.RemoveTaints():

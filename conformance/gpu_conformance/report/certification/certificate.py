@@ -11,7 +11,7 @@ from gpu_conformance.report.certification.cross_check import Findings, cross_che
 from gpu_conformance.report.certification.operands import Operands
 from gpu_conformance.report.certification.release import CORE, Release
 from gpu_conformance.report.document import Grade, Report, Result
-from gpu_conformance.report.facts import Chart, Vendor, harness_version
+from gpu_conformance.report.facts import Chart, Image, Vendor, harness_version
 from gpu_conformance.report.outcome import Outcome
 from gpu_conformance.report.text import Line, counted, some
 
@@ -41,6 +41,7 @@ class Certificate(BaseModel):
     target: Line
     vendor: Vendor
     chart: Chart | None
+    agent_images: dict[Line, Image] = {}
     submitter: Line
     platform: Line
     # What stands against every profile.
@@ -59,6 +60,10 @@ class Certificate(BaseModel):
     def lines(self) -> Iterator[str]:
         yield self.catalogue()
         yield f"grade: {self.grade} ({wording.GRADES[self.grade]})"
+        if self.grade != "real":
+            yield "GPUs: stand-ins, and no real one"
+        for pattern, image in self.agent_images.items():
+            yield f"agents that ran on them: {pattern}, from {image.reference} ({image.digest})"
         yield f"operands judged: {', '.join(self.operands_judged) or 'none'}"
         if self.operands_not_judged:
             yield f"operands not judged: {', '.join(self.operands_not_judged)}"

@@ -34,12 +34,14 @@ _STILL_AT_WORK = ("OperandNotReady", "DriverNotReady")
 class Nvidia(Vendor):
     gpu_resource = keys.GPU
     models = f"{__name__}.models"
+    stand_in = f"{__name__}.stand_in"
+    deciding_containers = ("k8s-driver-manager", "plugin-validation")
     promises = (
         "readiness", "opt-outs", "gpu-taint", "driver-pods", "one-policy", "any-system",
         "label-suffixes", "optional-monitoring", "availability", "nvml", "eviction-rules",
     )  # fmt: skip
     prerequisites = (model.DRIVER, "toolkit", "validator", model.DEVICE_PLUGIN)
-    labels = probing = NvidiaLabels()
+    labels = probing = sharing = NvidiaLabels()
     tables = NvidiaTables()
 
     def __init__(self) -> None:
@@ -112,6 +114,9 @@ class Nvidia(Vendor):
 
     def values(self, settings: Settings) -> Obj:
         return specs.values(settings)
+
+    def images(self, config: Obj) -> list[str]:
+        return sorted(set(specs.images(config["spec"])))
 
     def write(self, action: actions.Action, world: World, installed: Installed) -> Write:
         policy = wanted.active_policy(world)

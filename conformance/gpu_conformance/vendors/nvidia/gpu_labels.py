@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from gpu_conformance.fleet.gpu_labels import Advertised, Partitioning
+from gpu_conformance.fleet.gpu_labels import Advertised, Partitioning, Sharing
 from gpu_conformance.kube.objects import Obj, annotations_of, dig, labels_of
 from gpu_conformance.kube.quantities import whole_quantity
 from gpu_conformance.node.gpus import Gpu
 from gpu_conformance.node.machine import GpuModel, MachineState
-from gpu_conformance.vendors.nvidia import keys, mig
+from gpu_conformance.vendors.nvidia import keys, mig, sharing
 
 _GPU_FACT = re.compile(r"nvidia\.com/(gpu\.(product|count|memory)$|mig[-.])")
 _UPGRADES_ON = keys.PREFIX + "gpu-driver-upgrade-enabled"
@@ -38,6 +38,13 @@ class NvidiaLabels:
     discovery_keys: Sequence[str] = keys.PCI_LABELS
     client_key: str | None = keys.DEPLOY + "client"
     runtime_class = "nvidia"
+    sharing_key = keys.PLUGIN_CONFIG
+
+    def sharing_entry(self, shared: Sharing | None) -> str:
+        return sharing.written(shared)
+
+    def as_shared(self, alone: Advertised, shared: Sharing | None) -> Advertised:
+        return sharing.advertised(alone, shared)
 
     def opt_out(self, operand: str | None) -> dict[str, str]:
         return {keys.DEPLOY + (keys.OPERANDS[operand].deploy if operand else "operands"): "false"}

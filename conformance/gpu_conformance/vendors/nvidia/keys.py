@@ -17,6 +17,7 @@ PRODUCT = PREFIX + "gpu.product"
 MIG_CAPABLE = PREFIX + "mig.capable"
 MIG_CONFIG = PREFIX + "mig.config"
 MIG_STATE = PREFIX + "mig.config.state"
+PLUGIN_CONFIG = PREFIX + "device-plugin.config"
 UPGRADE_STATE = PREFIX + "gpu-driver-upgrade-state"
 NO_UPGRADE = (None, "", "upgrade-done")
 NOT_ITS_TURN = (*NO_UPGRADE, "upgrade-required")

@@ -43,6 +43,17 @@ def driver_resource(action: CreateDriver, settings: Settings, schema: Obj, polic
     return {"metadata": {"name": action.name}, "spec": merged(spec, action.fields or {})}
 
 
+def images(block: Obj) -> Iterator[str]:
+    """A block that is turned off names none."""
+    if block.get("enabled") is False:
+        return
+    if all(block.get(key) for key in ("repository", "image", "version")):
+        separator = "@" if str(block["version"]).startswith("sha256:") else ":"
+        yield f"{block['repository']}/{block['image']}{separator}{block['version']}"
+    for inner in (each for each in block.values() if isinstance(each, dict)):
+        yield from images(inner)
+
+
 def _shared(settings: Settings, deletion_key: str) -> Obj:
     """Values and the policy's spec have the same shape, but for one key."""
     layers: list[Obj] = [
@@ -81,6 +92,8 @@ def _fields(settings: Settings) -> Iterator[tuple[str, object]]:
         yield "daemonsets.tolerations", []
     if settings.read_only_hosts:
         yield "cdi", {"enabled": True, "nriPluginEnabled": True}
+    if settings.sharing:
+        yield "devicePlugin.config", {"name": settings.sharing, "default": "default"}
     if settings.manual_rollout:
         yield "daemonsets.updateStrategy", "OnDelete"
 

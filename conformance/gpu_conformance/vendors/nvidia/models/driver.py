@@ -1,17 +1,32 @@
 """The driver container, and the driver manager that runs before it."""
 
 import asyncio
+import re
 from contextlib import suppress
 
 from gpu_conformance.kube.kinds import POD
-from gpu_conformance.kube.objects import annotations_of, dig, is_cordoned, labels_of, uid_of
+from gpu_conformance.kube.objects import (
+    Obj,
+    annotations_of,
+    dig,
+    has_labels,
+    image_of,
+    is_cordoned,
+    labels_of,
+    uid_of,
+)
 from gpu_conformance.node.container import Container
 from gpu_conformance.sim.machine import Machine
 from gpu_conformance.vendors.nvidia import keys
 from gpu_conformance.vendors.nvidia.models.pausing import deploy_labels, placed_by, set_labels
 
-DRIVER_GATE = ".driver-ctr-ready"
-_LOADED = "driver-loaded"
+DRIVER_ROOT = "/run/nvidia/driver"
+VALIDATIONS = "/run/nvidia/validations/"
+DRIVER_GATE = VALIDATIONS + ".driver-ctr-ready"
+# The first holds the version.
+LOADED, UNLOADED = "driver-loaded", "driver-unloaded"
+# A real driver manager leaves a driver loaded whose settings have this digest.
+_DIGEST = "/run/nvidia/nvidia-driver.state"
 _RETURNING = "operands-returning"
 _PAUSE = "paused-for-driver-upgrade"
 _CLIENTS = (
@@ -28,7 +43,7 @@ _LONGEST_LOAD_SECONDS = 10
 
 
 async def manager(container: Container, machine: Machine) -> None:
-    if _LOADED not in container.host_files:
+    if LOADED not in container.host_files:
         return
     labels = deploy_labels(container, _CLIENTS)
     container.host_files[_RETURNING] = " ".join(placed_by(container, labels))
@@ -40,7 +55,10 @@ async def manager(container: Container, machine: Machine) -> None:
             != "true"
         ):
             await _evict_gpu_pods(machine)
-        del container.host_files[_LOADED]
+        if not _is_unchanged(container):
+            if is_in_use(machine):
+                raise RuntimeError("the driver is in use, and cannot be unloaded")
+            unload(machine)
     finally:
         if machine.up:
             paused = deploy_labels(container, _CLIENTS)
@@ -54,11 +72,36 @@ async def run(container: Container, machine: Machine) -> None:
         async with asyncio.timeout(_LONGEST_LOAD_SECONDS):
             await container.changes.until(lambda: returning <= _started_apps(container))
     await container.ready()
-    container.host_files[_LOADED] = container.host_files[DRIVER_GATE] = ""
+    container.host_files.pop(UNLOADED, None)
+    container.host_files[LOADED] = _version_of(container)
+    container.host_files[_DIGEST] = container.env.get("DRIVER_CONFIG_DIGEST", "")
+    container.host_files[DRIVER_GATE] = ""
     try:
         await asyncio.Future()
     finally:
         container.host_files.pop(DRIVER_GATE, None)
+
+
+def is_in_use(machine: Machine) -> bool:
+    """A pod that has a GPU keeps the driver open."""
+    users = (pod for pod in _gpu_users(machine) if dig(pod, "status", "phase") == "Running")
+    return machine.state.has_fault("in-use") or any(users)
+
+
+def unload(machine: Machine) -> None:
+    machine.files.pop(LOADED, None)
+    machine.files[UNLOADED] = ""
+
+
+def _is_unchanged(container: Container) -> bool:
+    return container.env.get("DRIVER_CONFIG_DIGEST") == container.host_files.get(_DIGEST, "")
+
+
+def _version_of(container: Container) -> str:
+    """A tag begins with it, or for a precompiled driver with its first number."""
+    drivers = (pod for pod in container.pods() if has_labels(pod, keys.DRIVER_POD_LABELS))
+    found = re.search(r":(\d+)(\.\d+(\.\d+)?)?[^:]*$", next(map(image_of, drivers), ""))
+    return found[1] + (found[2] or ".0.0") if found else "0.0.0"
 
 
 def _has_clients(machine: Machine, labels: dict[str, str]) -> bool:
@@ -82,8 +125,8 @@ def _resumed(value: str) -> str:
     return "true" if value == _PAUSE else value.removesuffix(f"_{_PAUSE}")
 
 
-async def _evict_gpu_pods(machine: Machine) -> None:
-    users = [
+def _gpu_users(machine: Machine) -> list[Obj]:
+    return [
         pod
         for pod in machine.pods.values()
         for each in pod["spec"]["containers"]
@@ -91,7 +134,10 @@ async def _evict_gpu_pods(machine: Machine) -> None:
             name.startswith(keys.PREFIX) for name in dig(each, "resources", "limits", default=())
         )
     ]
-    was_cordoned = is_cordoned(machine.node)
+
+
+async def _evict_gpu_pods(machine: Machine) -> None:
+    users, was_cordoned = _gpu_users(machine), is_cordoned(machine.node)
     await machine.patch_node({"spec": {"unschedulable": True}})
     for pod in users:
         await machine.api.delete(POD, pod)

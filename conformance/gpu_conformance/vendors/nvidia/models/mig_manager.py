@@ -15,25 +15,28 @@ _CLIENTS = ("device-plugin", "gpu-feature-discovery", "dcgm-exporter", "dcgm", "
 
 async def run(container: Container, machine: Machine) -> None:
     await container.ready()
-    handled = None
+    handled, has_repartitioned = None, False
     async for _ in container.changes:
         config = labels_of(container.node()).get(keys.MIG_CONFIG)
         if config and config != handled:
             handled = config
             state = await _apply(container, machine, config)
-            labels = deploy_labels(container, _CLIENTS)
-            resumed = {key: "true" for key, value in labels.items() if value == _PAUSE}
-            await set_labels(machine, {**resumed, keys.MIG_STATE: state})
+            paused = [k for k, v in deploy_labels(container, _CLIENTS).items() if v == _PAUSE]
+            # Upstream resumes them after a failure only until its process's first repartition.
+            is_resumed = state == "repartitioned" or not has_repartitioned
+            has_repartitioned |= state == "repartitioned"
+            outcome = {keys.MIG_STATE: "failed" if state == "failed" else "success"}
+            await set_labels(machine, dict.fromkeys(paused * is_resumed, "true") | outcome)
 
 
 async def _apply(container: Container, machine: Machine, config: str) -> str:
-    gpus = await container.gpus.read()
     try:
+        gpus = await container.gpus.read()
         layouts: list[Layout] = [mig.layout(config, gpu.profiles) for gpu in gpus]
-    except KeyError:
+    except (KeyError, GpuError):
         return "failed"
     if layouts == [layout_of(gpu) for gpu in gpus]:
-        return "success"
+        return "as asked"
     running = [key for key, value in deploy_labels(container, _CLIENTS).items() if value != "false"]
     await set_labels(machine, {keys.MIG_STATE: "pending", **dict.fromkeys(running, _PAUSE)})
     await container.changes.until(lambda: not placed_by(container, running))
@@ -44,4 +47,4 @@ async def _apply(container: Container, machine: Machine, config: str) -> str:
     for pod in container.pods():
         if labels_of(pod).get("app") == keys.OPERANDS["validator"].app:
             await container.api.delete(POD, pod)
-    return "success"
+    return "repartitioned"

@@ -1,14 +1,27 @@
 """The toolkit and the validator's steps, which gate the other operands by files on the host."""
 
 import asyncio
+from contextlib import suppress
 
 from gpu_conformance.kube.objects import dig
 from gpu_conformance.node.container import Container
+from gpu_conformance.node.gpus import GpuError
 from gpu_conformance.sim.machine import Machine
 from gpu_conformance.vendors.nvidia import keys
-from gpu_conformance.vendors.nvidia.models.driver import DRIVER_GATE
+from gpu_conformance.vendors.nvidia.models.driver import DRIVER_GATE, DRIVER_ROOT, VALIDATIONS
 
 _TOOLKIT_INSTALLED = "toolkit-installed"
+_DRIVER, _TOOLKIT, _CUDA, _PLUGIN = (
+    f"{VALIDATIONS}{step}-ready" for step in ("driver", "toolkit", "cuda", "plugin")
+)
+# The agents' entry scripts read these.
+_DRIVER_FACTS = f"""\
+IS_HOST_DRIVER=false
+NVIDIA_DRIVER_ROOT={DRIVER_ROOT}
+DRIVER_ROOT_CTR_PATH=/driver-root
+NVIDIA_DEV_ROOT={DRIVER_ROOT}
+DEV_ROOT_CTR_PATH=/driver-root
+"""
 
 
 async def toolkit(container: Container, machine: Machine) -> None:
@@ -19,26 +32,27 @@ async def toolkit(container: Container, machine: Machine) -> None:
 async def check_driver(container: Container, machine: Machine) -> None:
     if not machine.state.preinstalled:
         await container.changes.until(lambda: DRIVER_GATE in container.host_files)
-    container.host_files["driver-ready"] = ""
+    container.host_files[_DRIVER] = _DRIVER_FACTS
 
 
 async def check_toolkit(container: Container, machine: Machine) -> None:
     """Upstream runs nvidia-smi through the toolkit, which fails while no device shows."""
     async for _ in container.changes:
         has_toolkit = machine.state.preinstalled or _TOOLKIT_INSTALLED in container.host_files
-        if has_toolkit and await container.gpus.read():
-            container.host_files["toolkit-ready"] = ""
-            return
+        with suppress(GpuError):
+            if has_toolkit and await container.gpus.read():
+                container.host_files[_TOOLKIT] = ""
+                return
 
 
 async def await_toolkit(container: Container, machine: Machine) -> None:
-    await container.changes.until(lambda: "toolkit-ready" in container.host_files)
+    await container.changes.until(lambda: _TOOLKIT in container.host_files)
 
 
 async def check_cuda(container: Container, machine: Machine) -> None:
     if not await container.gpus.read():
         raise RuntimeError("no CUDA-capable device")
-    container.host_files["cuda-ready"] = ""
+    container.host_files[_CUDA] = ""
 
 
 async def check_plugin(container: Container, machine: Machine) -> None:
@@ -50,11 +64,11 @@ async def check_plugin(container: Container, machine: Machine) -> None:
         return any(name.startswith(keys.PREFIX) and n != "0" for name, n in amounts.items())
 
     await container.changes.until(has_devices)
-    container.host_files["plugin-ready"] = ""
+    container.host_files[_PLUGIN] = ""
 
 
 async def run(container: Container, machine: Machine) -> None:
-    await _serve(container, "driver-ready", "toolkit-ready", "cuda-ready", "plugin-ready")
+    await _serve(container, _DRIVER, _TOOLKIT, _CUDA, _PLUGIN)
 
 
 async def _serve(container: Container, *removed_at_exit: str) -> None:

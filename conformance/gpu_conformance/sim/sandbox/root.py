@@ -13,6 +13,9 @@ from gpu_conformance.errors import InputError
 
 _MAX_LINKS = 40
 _PRIVATE = {"proc": "--proc", "dev": "--dev", "tmp": "--tmpfs"}
+# Where programs are used to making files. Each entry of such a folder takes a mount of its own.
+_WRITABLE = ("/", "/etc", "/run", "/var", "/var/lib", "/var/log", "/var/tmp")
+_KERNELS_PROC = ".proc"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class _Entry:
     writable: bool = False
     mounted: bool = False
     private: str | None = None
+    # A folder of the image in which new files can be made.
+    takes_files: bool = False
     children: dict[str, "_Entry"] = field(default_factory=dict)
 
     def child(self, name: str) -> "_Entry":
@@ -45,17 +50,38 @@ class _Entry:
         return self.source is not None and not self.source.is_dir()
 
 
-def root_arguments(rootfs: Path, mounts: Sequence[Mount], workdir: str) -> list[str]:
+def is_new_in_proc(mount: Mount) -> bool:
+    """The kernel's /proc takes no new entry, and some kernels lack /proc/modules."""
+    path = Path(mount.destination)
+    return path.parent == Path("/proc") and not path.exists()
+
+
+def root_arguments(
+    rootfs: Path, mounts: Sequence[Mount], workdir: str, writable: bool = False
+) -> list[str]:
     if not rootfs.is_dir():
         raise InputError(f"The image's root filesystem {rootfs} is not a folder.")
     root = _Entry(rootfs.resolve(), mounted=True)
     for name, option in _PRIVATE.items():
         root.children[name] = _Entry(None, writable=True, private=option)
+    links = _proc_of_links(root, mounts) if any(map(is_new_in_proc, mounts)) else []
+    for folder in (*_WRITABLE, workdir) if writable else ():
+        entry = _reach(root, folder)
+        entry.takes_files = not entry.is_file
     # Outer mounts first, or they would hide the inner ones.
     for mount in sorted(mounts, key=lambda each: len(_resolve(root, each.destination))):
         _lay(root, mount)
     _reach(root, workdir)  # A container runtime makes a missing working directory too.
-    return list(_arguments(root, PurePosixPath("/")))
+    return [*_arguments(root, PurePosixPath("/")), *links]
+
+
+def _proc_of_links(root: _Entry, mounts: Sequence[Mount]) -> list[str]:
+    """Makes /proc a plain folder that links to the kernel's entries, except to processes."""
+    root.children[_KERNELS_PROC] = root.children["proc"]
+    root.children["proc"] = _Entry(None, writable=True, private="--tmpfs")
+    laid = {mount.destination for mount in mounts}
+    kept = (p for p in Path("/proc").iterdir() if not (p.name.isdigit() or str(p) in laid))
+    return [word for p in kept for word in ("--symlink", f"/{_KERNELS_PROC}/{p.name}", str(p))]
 
 
 def _lay(root: _Entry, mount: Mount) -> None:
@@ -69,7 +95,8 @@ def _lay(root: _Entry, mount: Mount) -> None:
         kind = "file" if entry.is_file else "folder"
         raise InputError(f"{what}: the destination is a {kind}, so the source must be one too.")
     entry.source, entry.writable = mount.source.resolve(), mount.writable
-    entry.mounted, entry.private = True, None
+    entry.mounted, entry.private, entry.takes_files = True, None, False
+    entry.children.clear()
 
 
 def _reach(root: _Entry, path: str) -> _Entry:
@@ -106,9 +133,12 @@ def _resolve(root: _Entry, path: str) -> list[str]:
 def _arguments(entry: _Entry, path: PurePosixPath, shown: bool = False) -> Iterator[str]:
     """`shown`: a mount further up already shows the entry's source here."""
     lacking = any(not entry.has(name) for name in entry.children)
-    rebuilt = not path.name or (lacking and entry.source is not None and not entry.writable)
+    is_fixed = entry.source is not None and not entry.writable
+    rebuilt = not path.name or (is_fixed and (lacking or entry.takes_files))
     if entry.private:
         yield from (entry.private, str(path))
+        # Bubblewrap leaves the kernel's settings writable, which root needs no capability for.
+        yield from ("--ro-bind", "/proc/sys", str(path / "sys")) * (entry.private == "--proc")
     elif entry.source is None:
         yield from ("--dir", str(path))
     elif rebuilt:
@@ -125,5 +155,5 @@ def _arguments(entry: _Entry, path: PurePosixPath, shown: bool = False) -> Itera
         yield from ("--bind" if entry.writable else "--ro-bind", str(entry.source), str(path))
     for name, child in entry.children.items():
         yield from _arguments(child, path / name, shown=not rebuilt)
-    if rebuilt:
+    if rebuilt and not entry.takes_files:
         yield from ("--remount-ro", str(path))

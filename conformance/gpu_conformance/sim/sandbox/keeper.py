@@ -17,6 +17,8 @@ from contextlib import suppress
 
 _NS_GET_USERNS = 0xB701
 _IP_FREEBIND = 15
+# An abstract socket belongs to its network, so each sandbox has its own under this name.
+_DRIVER_SOCKET = "\0gpu-conformance-driver"
 
 
 def _listen_inside(pid: int, port: int) -> socket.socket:
@@ -49,9 +51,11 @@ def keep(channel: socket.socket, info: int, gate: int, port: int) -> None:
         pid = json.load(file)["child-pid"]
     init = os.pidfd_open(pid)
     try:
-        with _listen_inside(pid, port) as listener:
+        with _listen_inside(pid, port) as listener, socket.socket(socket.AF_UNIX) as driver:
+            driver.bind(_DRIVER_SOCKET)
+            driver.listen(socket.SOMAXCONN)
             _open_gate(gate)
-            socket.send_fds(channel, [b"."], [listener.fileno()])
+            socket.send_fds(channel, [b"%d" % pid], [listener.fileno(), driver.fileno()])
         # Each byte asks for a socket. The channel ends when the harness leaves, or dies.
         while channel.recv(1):
             with socket.socket() as inside:
