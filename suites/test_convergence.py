@@ -53,7 +53,7 @@ def test_a_node_is_labelled_into_a_selector(without_driver, cluster, faults, ope
 @requirements("CONV-004")
 @topology("tainted")
 def test_no_node_may_run_an_operand_at_first(cluster, faults, operator, expect, precompiled):
-    operator.install(precompiled=precompiled or None)
+    operator.install(precompiled=precompiled or None, default_tolerations=True)
     expect.given(claims.gpu_nodes_are_noticed(), within="startup")
 
     expect.from_now_on("CONV-004", provisional.daemon_sets_do_not_churn())

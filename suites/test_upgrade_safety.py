@@ -76,7 +76,9 @@ def test_switch_to_precompiled(busy, cluster, operator, expect):
 
 @requirements("SAFE-004")
 def test_a_tainted_node_does_not_hold_up_the_other(cluster, operator, expect):
-    operator.install(upgrades=UpgradePolicy(max_parallel=2, max_unavailable=2))
+    operator.install(
+        upgrades=UpgradePolicy(max_parallel=2, max_unavailable=2), default_tolerations=True
+    )
     operator.await_ready()
     cluster.gpu_nodes()[0].taint("team", "research")
     expect.given(claims.driver_is_misscheduled())
@@ -115,6 +117,17 @@ def test_the_operator_is_upgraded(busy, cluster, helm_release, operator, expect,
 
     done = (claims.all_nodes_upgraded(operator.new_version), claims.says_ready())
     expect.eventually("SAFE-006", *done, claims.counts_are_right(), within="startup")
+
+
+@requirements("SAFE-014")
+def test_the_operator_alone_is_upgraded(busy, helm_release, follow_upgrade, expect):
+    busy(helm_release.install_older)
+    expect.from_now_on("SAFE-014", provisional.drivers_go_within_the_limits())
+
+    upgrade = follow_upgrade()
+
+    expect.now("SAFE-014", upgrade, provisional.upgrade_has_ended())
+    expect.eventually("SAFE-014", claims.says_ready(), claims.counts_are_right(), within="startup")
 
 
 @requirements("SAFE-007")

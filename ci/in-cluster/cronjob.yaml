@@ -17,7 +17,6 @@ spec:
           restartPolicy: Never
           securityContext:
             runAsNonRoot: true
-            runAsUser: 65534
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: gpu-conformance

@@ -19,7 +19,7 @@ rules:
     resources: [nodes]
     verbs: [list, watch]
   - apiGroups: [nvidia.com]
-    resources: [clusterpolicies, nvidiadrivers]
+    resources: [clusterpolicies, nvidiadrivers, gpuclusters]
     verbs: [list, watch]
   - apiGroups: [amd.com, kmm.sigs.x-k8s.io]
     resources: [deviceconfigs, nodemodulesconfigs]

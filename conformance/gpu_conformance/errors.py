@@ -15,3 +15,7 @@ class TooLarge(InputError):
 
 class Blocked(Exception):
     """The operator did not reach a state that the rest of the scenario needs."""
+
+
+class MissingObject(Blocked):
+    """The user's values name an object that nobody has made, so nothing can be judged."""

@@ -12,12 +12,14 @@ from gpu_conformance.fleet.model import UpgradePolicy
 from gpu_conformance.scenario.chart import Chart
 from gpu_conformance.scenario.cluster import Cluster
 from gpu_conformance.scenario.expect import Expect
+from gpu_conformance.scenario.objects import Objects
 from gpu_conformance.scenario.operator import Operator
 
 __all__ = [
     "Chart",
     "Cluster",
     "Expect",
+    "Objects",
     "Operator",
     "Requirement",
     "UpgradePolicy",

@@ -220,7 +220,7 @@ defects:
   new-release-deletes-drivers:
     summary: DaemonSets that another release made are deleted and made again.
     override: defects.safety:new_release_deletes_drivers
-    breaks: [SAFE-006]
+    breaks: [SAFE-006, SAFE-014]
   unbound-driver-uncounted:
     summary: A node whose new driver pod is not bound drops out of the count.
     override: defects.safety:unbound_driver_uncounted

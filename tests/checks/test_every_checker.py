@@ -33,6 +33,8 @@ WORKLOAD = obj("Pod", "job", WORKLOAD_LABELS, "default", spec={"nodeName": "a", 
 INPUTS = {"deployment": "operator", "namespaces": [], "reaction": 1, "there_before": []}
 GPU = {"name": "NVIDIA H100 80GB HBM3", "memory_mib": 81559, "compute": [9, 0]}
 GPU |= {"mig_capable": True, "mig": False, "profiles": {}, "instances": []}
+SHARED = {"gpu.product": f"{H100}-SHARED", "gpu.count": "1", "gpu.replicas": "4"}
+SHARED["gpu.sharing-strategy"] = "time-slicing"
 PLACEMENT = {"nodeSelector": {"pool": "control"}, "tolerations": []}
 # It says only whether a situation arose, so its bad history is inconclusive.
 NEVER_FAILS = "was_held_with_mixed_drivers"
@@ -47,6 +49,10 @@ def settled(*more, state="ready"):
     """One node with its driver."""
     marked = up("a", {"gpu.present": "true"})
     return Story(policy(state), marked, drivers(), driver_pod("a"), *more)
+
+
+def on_record(*nodes):
+    return Story(*nodes).note(notes.recorded("Node"), {})
 
 
 def without(ok, story, *objects):
@@ -506,6 +512,40 @@ CASES = [
     (
         provisional.acts_alone("operator"),
         lambda ok: audited(obj("Deployment", "operator", spec=operators_spec(1 if ok else 2))),
+    ),
+    (
+        claims.field_is("Node", "a", ".spec.unschedulable", True),
+        lambda ok: on_record(up("a", unschedulable=True if ok else 1)),
+    ),
+    (
+        claims.field_has("Node", "*", ".spec.taints[*].key", "team"),
+        lambda ok: on_record(up("a", taints=[TAINT]), up("b", taints=[TAINT] * ok)),
+    ),
+    (
+        claims.field_is_absent("Node", "a", ".spec.taints"),
+        lambda ok: on_record(up("a" if ok else "misspelt")),
+    ),
+    (claims.object_count("Node", "b*", 0), lambda ok: on_record(up("a" if ok else "b"))),
+    (
+        provisional.drivers_go_within_the_limits(),
+        lambda ok: take_down(upgrade_begun(), "a").see(*[driver_pod("b")] * (not ok), gone=True),
+    ),
+    (
+        provisional.upgrade_has_ended(),
+        lambda ok: replace_drivers(upgrade_begun(), "abc" if ok else "ab").see(drivers()),
+    ),
+    (
+        provisional.shares_its_gpus("a", {"replicas": 4}),
+        lambda ok: labelled(SHARED, {"gpu": 4 if ok else 1}),
+    ),
+    (provisional.offers_devices("a", 1, 1), lambda ok: labelled({}, {"gpu": 1 if ok else 2})),
+    (
+        provisional.operand_runs_on("a", "driver"),
+        lambda ok: settled(machine("a"), driver_pod("a", ready=ok)),
+    ),
+    (
+        provisional.operands_have_resumed("a"),
+        lambda ok: settled(up("a", {"gpu.deploy.dcgm": "true" if ok else "paused-for-mig-change"})),
     ),
     (
         provisional.etc_is_not_written(),

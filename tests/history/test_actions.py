@@ -18,13 +18,14 @@ from gpu_conformance.scenario.faults import Faults
 from gpu_conformance.scenario.foreign_objects import ForeignObjects
 from gpu_conformance.scenario.holds import Hold
 from gpu_conformance.scenario.node import Node
+from gpu_conformance.scenario.objects import Objects
 from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.release import Release
 from support_runs import run
 
 HANDLES = {"node": Node, "driver": Driver, "hold": Hold, "cluster": Cluster, "chart": Chart}
 HANDLES |= {"operator": Operator, "helm_release": Release, "faults": Faults}
-HANDLES |= {"foreign_objects": ForeignObjects, "api_faults": ApiFaults}
+HANDLES |= {"foreign_objects": ForeignObjects, "api_faults": ApiFaults, "objects": Objects}
 # `replay` plays these itself, or leaves them out.
 SPECIAL = (actions.ArmHold, actions.Await, actions.AddNode, actions.Observe, actions.Prose)
 

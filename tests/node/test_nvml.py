@@ -6,11 +6,14 @@ import os
 import subprocess
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 
 from gpu_conformance.cluster.topology import gpu_models
+from gpu_conformance.node.machine import MachineState
 from gpu_conformance.vendors.nvidia.stand_in import build, calls, comparison
+from gpu_conformance.vendors.nvidia.stand_in.library import on_this_machine
 from support_artifacts import files
 from support_nvml import stand_in
 
@@ -140,3 +143,16 @@ def test_a_comparison_names_each_answer_that_differs(monkeypatch):
     assert list(comparison.differences(recorded, models)) == [
         "gpu0.profile0.memorySizeMB: the GPU says 9728, the stand-in 9984"
     ]
+
+
+def test_a_profiles_suffix_is_read_and_a_gpu_without_its_own_memory_is_no_error():
+    h100 = gpu_models()["h100"]
+
+    def first_gpu(**state):
+        with on_this_machine(MachineState("here", "", "", "", gpu_count=1, **state)) as env:
+            argv = [sys.executable, "-c", PROGRAM, "NvmlGpus", "[]"]
+            return json.loads(subprocess.check_output(argv, env=os.environ | env))["gpus"][0]
+
+    instances = first_gpu(gpu=h100, layouts=[["1g.10gb+me", "1g.10gb"]])["instances"]
+    assert [name for name, _ in instances] == ["1g.10gb+me", "1g.10gb"]
+    assert first_gpu(gpu=replace(h100, memory_mib=0, profiles={}))["memory_mib"] == 0

@@ -7,6 +7,7 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
+from gpu_conformance.checks.catalogue import catalogue
 from gpu_conformance.cli.judge import judge
 from gpu_conformance.errors import InputError
 from gpu_conformance.paths import bundled
@@ -112,7 +113,9 @@ def test_the_page_loads_nothing_and_its_links_lead_somewhere(written):
 
     assert not page.tags & {"script", "link", "img", "iframe"}
     assert "url(" not in page.text
-    assert links <= {f"#{value}" for name, value in page.attributes if name == "id"}
+    assert links - {each.source for each in catalogue().values()} <= {
+        f"#{value}" for name, value in page.attributes if name == "id"
+    }
 
 
 def test_allure_has_steps_and_attachments_and_ids_that_outlast_a_run(written, passing):

@@ -1,10 +1,12 @@
 """Judging one expectation against its history."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
 from gpu_conformance.checks import claims, rules  # noqa: F401  (they declare the checkers)
+from gpu_conformance.checks.causes import causes
 from gpu_conformance.checks.claim import CHECKERS, Claim, NoSubject, NotArisen, Problem, Span, State
 from gpu_conformance.checks.clock import HealthyClock
 from gpu_conformance.checks.describe import describe
@@ -131,7 +133,7 @@ class _Evaluation:
             return Judgement("inconclusive", text, too_short=True)
         if isinstance(obstacle, NotArisen):
             raise obstacle
-        return self._fail(obstacle, f"after {deadline:g} s: ")
+        return self._fail(obstacle, f"after {deadline:g} s: ", causes(final, self._so_far))
 
     def _obstacle(self, state: State) -> list[Problem] | NotArisen:
         """Before the deadline, a situation that has not arisen may yet arise."""
@@ -151,7 +153,7 @@ class _Evaluation:
         text = f"the cluster kept up for only {held:.1f} s of the {hold:g} s that it had to last"
         return Judgement("inconclusive", text, too_short=True)
 
-    def _fail(self, problems: list[Problem], when: str = "") -> Judgement:
+    def _fail(self, problems: list[Problem], when: str = "", why: Sequence[str] = ()) -> Judgement:
         shown, texts = problems[:_MOST_PROBLEMS], list(dict.fromkeys(p.text for p in problems))
         lines = texts[: None if CHECKERS[self._claim.checker].in_full else _MOST_PROBLEMS]
         if len(texts) > len(lines):
@@ -160,8 +162,9 @@ class _Evaluation:
         leaving = {"name": notes.PHASE, "value": "leaving"}
         left_at = next((entry.t for entry in self._so_far if entry.data == leaving), float("inf"))
         denials = self._span.at_end().world.denials.items()
-        causes = [r for r, e in denials if e.data["resource"] != "events" and e.t < left_at]
-        lines += [f"the API server forbade {request}" for request in causes[:_MOST_DENIALS]]
+        denied = [r for r, e in denials if e.data["resource"] != "events" and e.t < left_at]
+        lines += [f"the API server forbade {request}" for request in denied[:_MOST_DENIALS]]
+        lines += why
         events = self._events_of([obj for problem in shown for obj in problem.objects])
         events += [
             Moment(entry.t, describe(entry, None, self._span.vendor))

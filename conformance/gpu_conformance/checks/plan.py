@@ -22,6 +22,8 @@ class PlannedScenario(BaseModel):
     name: str
     requirements: list[str]
     selected: bool = True
+    # Under `--shard`, the part that plays it.
+    shard: int | None = Field(default=None, exclude_if=lambda shard: shard is None)
 
     def path(self, evidence: Path, suffix: str = ".jsonl") -> Path:
         stem = re.sub(r"[^\w.-]+", "-", self.name, flags=re.ASCII).strip("-.")[:120]

@@ -19,13 +19,17 @@ _COMMANDS = {
     "watch": "Record a real upgrade or repartition, then judge it. Takes the options of `run`.",
     "up": "Keep a cluster with fake GPUs and the operator running, until Ctrl-C.",
     "inspect": "Judge what kubectl printed of a cluster, with no cluster.",
+    "snapshot": "Save a cluster for `inspect` and `rehearse`. It only reads.",
+    "rehearse": "Upgrade a twin of a snapshot's cluster, and say what happened.",
     "list": "List the requirements.",
     "explain": "Say what a requirement claims, on what ground, and how it is tested.",
     "judge": "Judge a report's evidence again, with no cluster.",
+    "merge": "Make one report of the reports of `run --shard`.",
     "compare": "Show what regressed and what was fixed between reports.",
     "baseline": "Print a known-failures file that covers a report's failures.",
     "certify": "Play the suites, say which profiles they certify, and write one zip file.",
     "verify": "Check a bundle's hashes, and judge its evidence again.",
+    "schema": "Print the JSON Schema of report.json.",
     "doctor": "Say what each backend needs and lacks here, with the remedy.",
     "compare-gpu": "Hold the stand-in for NVML against this machine's GPUs.",
     "fetch": "Download every program that a run may need into the cache.",
@@ -38,7 +42,7 @@ _ELSEWHERE = {
     "compare-gpu": "compare_gpu:compare_gpu",
 }
 # Their options are pytest's to parse.
-_TAKE_RAW_ARGUMENTS = ("run", "explore", "watch", "up", "certify")
+_TAKE_RAW_ARGUMENTS = ("run", "explore", "watch", "up", "certify", "rehearse")
 
 
 def main() -> None:
@@ -77,9 +81,11 @@ def _dispatch(arguments: list[str]) -> int:
         help="Multi-node conformance tests for GPU operators.",
         version=lambda: version("gpu-operator-conformance"),
     )
-    for order, (name, summary) in enumerate(_COMMANDS.items()):
-        where = _ELSEWHERE.get(name, f"{name}:{name}")
-        app.command(f"{__name__}.{where}", name=name, help=summary, sort_key=order)
+    for order, (each, summary) in enumerate(_COMMANDS.items()):
+        where = _ELSEWHERE.get(each, f"{each}:{each}")
+        # The command's own help is its docstring, which has an example.
+        listed = None if each == name else summary
+        app.command(f"{__name__}.{where}", name=each, help=listed, sort_key=order)
     try:
         return int(app(arguments, exit_on_error=False) or 0)
     except CycloptsError:

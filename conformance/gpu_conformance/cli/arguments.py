@@ -1,6 +1,7 @@
 """Options of a command that hands all the others on to pytest."""
 
 import argparse
+import textwrap
 from typing import NoReturn
 
 from gpu_conformance.errors import InputError
@@ -9,11 +10,12 @@ _THE_REST = "Every other option is that of `run`, such as --target, --chart and 
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, command: str, description: str) -> None:
+    def __init__(self, command: str, description: str, example: str) -> None:
         super().__init__(
             f"gpu-conformance {command}",
-            description=description,
-            epilog=_THE_REST,
+            description=textwrap.fill(description),
+            epilog=f"Example: {example}\n\n{textwrap.fill(_THE_REST)}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
 

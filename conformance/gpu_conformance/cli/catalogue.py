@@ -2,14 +2,19 @@
 
 import difflib
 import json as json_format
+import re
+import shlex
 import textwrap
 from collections.abc import Collection, Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from gpu_conformance.checks.catalogue import Requirement, catalogue
+from gpu_conformance.checks.plan import Plan
+from gpu_conformance.cli.own_requirements import latest_plan_with, plan_of
 from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.promises import PROMISES
 from gpu_conformance.fleet.vendor import vendors
@@ -17,6 +22,8 @@ from gpu_conformance.report.certification.release import Release
 from gpu_conformance.report.facts import harness_version
 from gpu_conformance.report.markdown import table
 
+# It stands for a link until the text around it has been escaped.
+_LINK = "LINK"
 _Flag = Annotated[bool, Parameter(negative=())]
 _Many = Annotated[tuple[str, ...], Parameter(negative=())]
 
@@ -26,8 +33,11 @@ def list_requirements(
     suite: _Many = (),
     level: Literal["MUST", "SHOULD"] | None = None,
     json: _Flag = False,
+    path: Annotated[tuple[Path, ...], Parameter(negative=())] = (),
 ) -> None:
     """List the requirements.
+
+    Example: gpu-conformance list --suite scheduling
 
     Parameters
     ----------
@@ -39,13 +49,16 @@ def list_requirements(
         Only those of this level.
     json
         Print all their fields as JSON.
+    path
+        A file or folder of your own suites, whose requirements are listed too (repeatable).
     """
-    named = [_find(id_) for id_ in ids]
+    known = _known(plan_of(path) if path else Plan())
+    named = [_find(id_, known) for id_ in ids]
     for name in suite:
-        _check_known("suite", name, {each.suite for each in catalogue().values()})
+        _check_known("suite", name, {each.suite for each in known.values()})
     chosen = [
         each
-        for each in catalogue().values()
+        for each in known.values()
         if (each in named or each.suite in suite or not (ids or suite))
         and level in (None, each.level)
     ]
@@ -58,29 +71,47 @@ def list_requirements(
         print(f"{each.id:{id_width}}  {each.level:6}  {each.suite:{suite_width}}  {each.claim}")
 
 
-def explain(id: str, /) -> None:
+def explain(id: str, /, *paths: Path) -> None:
     """Say what a requirement claims, on what ground, and how it is tested.
+
+    Example: gpu-conformance explain UPG-002
 
     Parameters
     ----------
     id
         Such as UPG-002. `list` gives them all.
+    paths
+        Your own suites. Without them, an id of your own is looked up under reports/.
     """
-    requirement, release = _find(id), Release.named(harness_version())
+    is_bundled = id.upper() in catalogue()
+    plan = plan_of(paths) if paths else Plan() if is_bundled else latest_plan_with(id)
+    requirement, release = _find(id, _known(plan)), Release.named(harness_version())
     scenarios = [name for name, s in release.scenarios.items() if requirement.id in s.requirements]
+    scenarios += [each.name for each in plan.scenarios if requirement.id in each.requirements]
     judged = " or ".join(requirement.judges)
     rows = {
         "claim": requirement.claim,
         "ground": requirement.ground,
+        **({"source": requirement.source} if requirement.source else {}),
         "certifies": _certifies(requirement, release) or "nothing",
         "needs": PROMISES[requirement.promise] if requirement.promise else "no special promise",
         "modelled": f"when a model stands in for {judged}" if judged else "never",
     }
     print(f"{requirement.id} ({requirement.level}, {requirement.suite})")
     for label, text in rows.items():
-        print(textwrap.fill(text, 100, initial_indent=f"{label:11}", subsequent_indent=" " * 11))
+        print(
+            textwrap.fill(
+                text,
+                100,
+                initial_indent=f"{label:11}",
+                subsequent_indent=" " * 11,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        )
     print(f"{'scenarios':11}" + f"\n{'':11}".join(scenarios))
-    print(f"{'run':11}gpu-conformance run --requirement {requirement.id}")
+    own = [*map(str, paths)] or ["YOUR_SUITE"] * (not is_bundled)
+    print(f"{'run':11}gpu-conformance run {shlex.join([*own, '--requirement', requirement.id])}")
 
 
 def page(release: Release) -> str:
@@ -115,17 +146,22 @@ def _blocks(release: Release) -> Iterator[str]:
                 each.id,
                 each.level,
                 each.claim,
-                each.ground,
+                each.ground + f" {_LINK}{number}",
                 each.promise or "",
                 _certifies(each, release),
             )
-            for each in catalogue().values()
+            for number, each in enumerate(catalogue().values())
             if each.suite == suite
         )
         # The catalogue's backticks are meant as Markdown.
-        yield table(("Id", "Level", "Claim", "Ground", "Promise", "Certifies"), rows).replace(
-            "\\`", "`"
+        text = table(("Id", "Level", "Claim", "Ground", "Promise", "Certifies"), rows)
+        yield re.sub(
+            rf" {_LINK}(\d+)", lambda found: _link(int(found[1])), text.replace("\\`", "`")
         )
+
+
+def _link(number: int) -> str:
+    return f"[↗]({list(catalogue().values())[number].source})"
 
 
 def _certifies(requirement: Requirement, release: Release) -> str:
@@ -133,9 +169,13 @@ def _certifies(requirement: Requirement, release: Release) -> str:
     return f"{known.profile} ({', '.join(known.grades)})" if known and known.grades else ""
 
 
-def _find(id_: str) -> Requirement:
-    _check_known("requirement", id_.upper(), catalogue())
-    return catalogue()[id_.upper()]
+def _known(plan: Plan) -> dict[str, Requirement]:
+    return catalogue() | {each.id.upper(): each for each in plan.own_requirements}
+
+
+def _find(id_: str, known: dict[str, Requirement]) -> Requirement:
+    _check_known("requirement", id_.upper(), known)
+    return known[id_.upper()]
 
 
 def _check_known(what: str, name: str, known: Collection[str]) -> None:

@@ -11,6 +11,7 @@ from gpu_conformance.cli.run import OwningListener, play
 from gpu_conformance.errors import InputError
 from gpu_conformance.report.certification import bundle
 from gpu_conformance.report.certification.certificate import assess
+from gpu_conformance.report.certification.published import Published, check_replaceable
 from gpu_conformance.report.certification.release import CORE, Release
 from gpu_conformance.report.facts import harness_version
 from gpu_conformance.report.text import one_line
@@ -21,6 +22,8 @@ class _Listener(OwningListener):
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
         if config.option.pause_on_failure:
             raise pytest.UsageError("certify cannot pause: nobody may touch its cluster")
+        if config.option.shard:
+            raise pytest.UsageError("certify cannot --shard: a bundle is of one whole run")
         if config.option.keep_text:
             raise pytest.UsageError("certify cannot --keep-text: a bundle is for others to read")
 
@@ -30,6 +33,7 @@ def certify(*arguments: str) -> int:
     own, for_run = _parser(release).parse_known_args(arguments)
     output = own.output.expanduser()
     _check_writable(output)
+    check_replaceable(output)
     if own.profile:
         profiles = (CORE, *own.profile)
         for_run += [
@@ -44,7 +48,9 @@ def certify(*arguments: str) -> int:
             return status or pytest.ExitCode.NO_TESTS_COLLECTED
         certificate = assess(listener.outcome, release, own.profile)
         bundle.write(listener.outcome.evidence.parent, certificate, output)
+    short, badge = Published.of(certificate, listener.outcome.report.run, output).write(output)
     print("", *certificate.lines(), sep="\n")
+    print(f"certificate: {one_line(str(short))}\nbadge: {one_line(str(badge))}")
     print(f"bundle: {one_line(str(output))}, sha256:{bundle.sha256(output)}")
     print("certified" if certificate.certified else "not certified")
     if certificate.certified:
@@ -55,8 +61,10 @@ def certify(*arguments: str) -> int:
 def _parser(release: Release) -> Parser:
     parser = Parser(
         "certify",
-        "Play the suites, say which profiles they certify, and write one zip file. "
-        "--submitter TEXT and --platform TEXT say who certifies, and on what.",
+        "Play the suites, say which profiles they certify, and write one zip file, with a "
+        "certificate and a badge beside it. --submitter TEXT and --platform TEXT say who "
+        "certifies, and on what.",
+        example="gpu-conformance certify --target nvidia --chart CHART --output nvidia.zip",
     )
     parser.add_argument("--output", metavar="BUNDLE", type=Path, required=True, help="the zip file")
     parser.add_argument(

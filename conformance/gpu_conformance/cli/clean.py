@@ -18,6 +18,8 @@ def clean(
 ) -> int:
     """Undo what a killed run left behind. A live run's things are never touched.
 
+    Example: gpu-conformance clean --context prod
+
     The status is 7 if something that the run made, or may have made, has to stay.
 
     Parameters

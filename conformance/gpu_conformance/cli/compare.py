@@ -13,7 +13,9 @@ from gpu_conformance.report.stored import read_report
 def compare(
     *reports: Path, format: Literal["text", "markdown", "html"] = "text", all: bool = False
 ) -> int:
-    """Show what regressed and what was fixed. Example: gpu-conformance compare v1 v2 v3
+    """Show what regressed and what was fixed.
+
+    Example: gpu-conformance compare v1 v2 v3
 
     Parameters
     ----------

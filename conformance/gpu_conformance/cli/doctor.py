@@ -38,6 +38,8 @@ class _Finding:
 def doctor(*, backend: Backend | None = None, kubernetes_version: str | None = None) -> int:
     """Say what each backend needs and lacks here, with the remedy.
 
+    Example: gpu-conformance doctor --backend embedded
+
     Parameters
     ----------
     backend

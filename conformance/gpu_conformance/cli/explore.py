@@ -38,6 +38,7 @@ _NOT_TAKEN = {
     "keyword": "-k",
     "markexpr": "-m",
     "nodes": "--nodes",
+    "shard": "--shard",
     "pause_on_failure": "--pause-on-failure",
 }
 
@@ -147,8 +148,8 @@ def _announce(outcome: Outcome) -> int:
 def _parser() -> Parser:
     parser = Parser(
         "explore",
-        "Search for sequences of events that break a rule, and write each as a short test. "
-        "Example: gpu-conformance explore --minutes 2 --defect stale-daemonset",
+        "Search for sequences of events that break a rule, and write each as a short test.",
+        example="gpu-conformance explore --minutes 2 --defect stale-daemonset",
     )
     add = parser.add_argument
     add("--minutes", metavar="M", type=_minutes, default=10, help="of search; default: 10")

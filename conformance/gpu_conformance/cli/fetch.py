@@ -20,6 +20,8 @@ def fetch(
 ) -> None:
     """Download every program that a run may need into the cache.
 
+    Example: gpu-conformance fetch --kubernetes-version 1.33
+
     Parameters
     ----------
     kubernetes_version

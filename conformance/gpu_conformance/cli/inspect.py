@@ -9,12 +9,11 @@ from gpu_conformance.checks.as_found import claims_as_found
 from gpu_conformance.checks.catalogue import catalogue
 from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.errors import InputError
-from gpu_conformance.fleet.vendor import vendor_named, vendors
-from gpu_conformance.history.dumps import read_dump
+from gpu_conformance.fleet.vendor import vendor_named
+from gpu_conformance.history.dumps import read_dump, snapshots
 from gpu_conformance.history.entries import History
 from gpu_conformance.history.files import entry_line, header_line
 from gpu_conformance.kube.objects import Obj
-from gpu_conformance.paths import bundled
 from gpu_conformance.plugin.markers import check_known
 from gpu_conformance.redaction.evidence import redacted_foreign_object
 from gpu_conformance.report import folder, terminal
@@ -24,7 +23,7 @@ from gpu_conformance.report.outcome import Outcome
 from gpu_conformance.report.survey import DAMAGE
 from gpu_conformance.report.writers import write_reports
 from gpu_conformance.scenario import dump
-from gpu_conformance.target.file import TargetFile, load_target
+from gpu_conformance.target.file import TargetFile, bundled_targets
 from gpu_conformance.tools.memory import collecting_no_garbage
 
 
@@ -36,12 +35,14 @@ def inspect(
     known_failures: Path | None = None,
     report_dir: Path | None = None,
 ) -> int:
-    """Judge what kubectl printed of a cluster. Example: gpu-conformance inspect must-gather/
+    """Judge a snapshot, or what kubectl printed of a cluster.
+
+    Example: gpu-conformance inspect must-gather/
 
     Parameters
     ----------
     paths
-        Files with the output of `kubectl get -o yaml` or `-o json`, or folders of them.
+        Snapshots, files with the output of `kubectl get -o yaml` or `-o json`, or folders of them.
     target
         A name or a file. Default: the bundled one whose resources the dump has.
     requirement
@@ -65,9 +66,9 @@ def inspect(
         raise InputError(
             f"the report would lie within the dump, in {destination}: give --report-dir"
         )
-    candidates = _targets(target)
+    candidates = bundled_targets(target)
     kinds = {k.name for each in candidates for k in dump.kinds_of(vendor_named(each.dialect))}
-    file, history = _history(read_dump(paths, kinds), candidates, ids)
+    file, history = _history(read_dump(paths, {*kinds, snapshots.KIND}), candidates, ids)
     plan = Plan(scenarios=[PlannedScenario(name=dump.SCENARIO, requirements=ids)])
     words = [*map(str, paths), *([f"--target={target}"] if target else [])]
     with folder.owning(destination):
@@ -84,13 +85,6 @@ def inspect(
     return outcome.exit_status()
 
 
-def _targets(chosen: str | None) -> list[TargetFile]:
-    bundled_ones = (
-        name for name in vendors() if bundled("fixtures", "targets", f"{name}.yaml").exists()
-    )
-    return [load_target(name)[0] for name in ([chosen] if chosen else bundled_ones)]
-
-
 def _history(
     objects: list[Obj], candidates: list[TargetFile], ids: list[str]
 ) -> tuple[TargetFile, History]:
@@ -100,16 +94,24 @@ def _history(
         raise InputError(
             f"the dump has two operators: give --target {fitting[0].name} or {fitting[1].name}"
         )
+    modes = (vendor_named(each.dialect).other_modes.items() for each in candidates)
+    for mode in (
+        mode for each in modes for kind, mode in each if kind.name in present and not fitting
+    ):
+        raise InputError(f"the operator runs in {mode} mode, which cannot be judged")
     if not fitting:
         commands = (f"`kubectl get {kind.crd_name} -A -o yaml`" for _, kind in main_kinds)
         raise InputError(
             f"the dump has no resource of an operator: add the output of {' or '.join(commands)}"
         )
     [file], salt = fitting, secrets.token_bytes(16)
+    others = [each for each in objects if each["kind"] != snapshots.KIND]
+    firsts = (each for each in objects if each["kind"] == snapshots.KIND)
+    taken = [snapshots.contents_of(each, "the snapshot").taken for each in firsts]
     try:
-        found = dump.Dump(objects, vendor_named(file.dialect), file.operator.deployment)
+        found = dump.Dump(others, vendor_named(file.dialect), file.operator.deployment)
         stored = [redacted_foreign_object(each, salt) for each in found.objects]
-        return file, found.history(stored, file.dialect, ids)
+        return file, found.history(stored, file.dialect, ids, max(taken, default=0))
     except DAMAGE as error:
         text = f"an object of the dump is not whole, as an API server would give it: {error!r}"
         raise InputError(text) from None

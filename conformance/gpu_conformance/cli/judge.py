@@ -9,6 +9,8 @@ from gpu_conformance.report.judging_again import report_again
 def judge(report: Path, /, *, report_dir: Path | None = None) -> int:
     """Judge a report's evidence again, with no cluster.
 
+    Example: gpu-conformance judge reports/nightly
+
     Parameters
     ----------
     report

@@ -4,12 +4,16 @@ import glob
 import os
 import shlex
 import sys
+import zlib
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
 
 import pytest
 
-from gpu_conformance.paths import bundled
+from gpu_conformance.cli.help import is_asked, print_help
+from gpu_conformance.paths import bundled, cache_dir
 from gpu_conformance.plugin.controller import OUTCOME, OWNERSHIP
 from gpu_conformance.report.outcome import INCONCLUSIVE, Outcome
 
@@ -51,8 +55,26 @@ class _DemandingScenarios:
             session.exitstatus = INCONCLUSIVE
 
 
+class _OwnHeader:
+    """These two lines would show only how this command calls pytest."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_header(self) -> Generator[None, list[Any], list[Any]]:
+        parts = yield
+        lists = (each if isinstance(each, list) else [each] for each in parts)
+        return [
+            [s for s in each if not s.startswith(("configfile:", "testpaths:"))] for each in lists
+        ]
+
+
 def run(*arguments: str) -> int:
-    return play(arguments)
+    if is_asked(arguments):
+        return print_help(
+            "run [options] [SUITE ...]",
+            "Play the bundled suites, or those that you name, and judge the operator.",
+            "gpu-conformance run -m quick --target nvidia --chart CHART",
+        )
+    return play(["--help" if each == "--help-pytest" else each for each in arguments])
 
 
 def play(arguments: Sequence[str], *plugins: object) -> int:
@@ -63,7 +85,8 @@ def run_pytest(arguments: Sequence[str], *plugins: object) -> int:
     suites = shlex.quote(glob.escape(str(bundled("suites"))))
     names_workers = any(word.partition("=")[0] == "--tx" for word in arguments)
     own = [
-        *("-p", "gpu_conformance.plugin", "-p", "no:cacheprovider"),
+        *("-p", "gpu_conformance.plugin"),
+        f"--override-ini=cache_dir={_cache_for(Path.cwd())}",
         # This plugin would run the garbage collector five times as each process ends.
         *("-p", "no:unraisableexception"),
         *("-c", os.devnull, "--rootdir=."),
@@ -73,4 +96,11 @@ def run_pytest(arguments: Sequence[str], *plugins: object) -> int:
         # Scenarios differ much in length, so no worker takes a stock of them.
         "--maxschedchunk=1",
     ]
-    return int(pytest.main([*own, *arguments], plugins=[*plugins]))
+    return int(pytest.main([*own, *arguments], plugins=[_OwnHeader(), *plugins]))
+
+
+def _cache_for(folder: Path) -> Path:
+    """What `--lf` remembers. It is kept apart from the project's own `.pytest_cache`."""
+    name = f"{zlib.crc32(os.fsencode(folder)):08x}"
+    is_usable = not cache_dir().exists() or os.access(cache_dir(), os.W_OK)
+    return cache_dir() / "pytest" / name if is_usable else Path("reports", ".pytest_cache")

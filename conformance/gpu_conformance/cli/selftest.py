@@ -70,6 +70,8 @@ def selftest(
 ) -> int:
     """Show that every requirement fails on a planted defect.
 
+    Example: gpu-conformance selftest stale-daemonset
+
     Parameters
     ----------
     defects

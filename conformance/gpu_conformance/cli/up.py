@@ -31,6 +31,7 @@ def up(*arguments: str) -> int:
         "up",
         "Start a cluster with fake GPUs, install the operator, and print the kubeconfig. "
         "Ctrl-C removes it all.",
+        example="gpu-conformance up --topology two-gpus",
     )
     parser.add_argument(
         "--topology", metavar="NAME|FILE", default="three-gpus", help="default: three-gpus"

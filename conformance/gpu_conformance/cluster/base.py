@@ -7,6 +7,7 @@ from pathlib import Path
 from gpu_conformance.cluster.baseline import Baseline
 from gpu_conformance.cluster.canary import Canary
 from gpu_conformance.cluster.meter import Meter
+from gpu_conformance.cluster.topology import Nodes
 from gpu_conformance.history.scope import Scope
 from gpu_conformance.kube.blocking import Client
 from gpu_conformance.kube.objects import Obj
@@ -44,6 +45,8 @@ class Backend(ABC):
     operator_is_overdue = False
     # The GPU nodes that it has of its own for scenarios. None if each scenario brings its nodes.
     own_nodes: Sequence[str] | None = None
+    # Those of `--topology`, which take the place of each scenario's own.
+    given_nodes: Nodes | None = None
     # This machine with its real GPUs, for scenarios that only look.
     workstation: MachineState | None = None
     probe_namespace = "default"
@@ -85,6 +88,10 @@ class Backend(ABC):
     @abstractmethod
     def reboot(self, name: str) -> None:
         """Starts a reboot, after which the node has a new boot id."""
+
+    def evict(self, node: str, only_with_gpus: bool, first: Callable[[], None]) -> None:
+        """Other people's pods, which only an existing cluster has. Before any, `first` runs."""
+        return
 
     @abstractmethod
     def take_logs(self) -> str:

@@ -31,7 +31,7 @@ _NO_FLOW_CONTROL = (
 )
 # etcd would ask a proxy for its own socket, whose address does not look like loopback.
 _NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}
-# A Service's address is on no real network, so the simulator takes the calls to it.
+# A Service's or a node's address is on no real network, so the simulator takes the calls to it.
 _TO_SIMULATOR = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": EGRESS_SOCKET}}}
 _EGRESS = {
     "apiVersion": "apiserver.k8s.io/v1beta1",
@@ -100,8 +100,7 @@ class ControlPlane:
             "--service-cluster-ip-range=10.96.0.0/16",
             "--allow-privileged",
             "--egress-selector-config-file=egress.json",
-            # No node has such an address, so `kubectl logs` fails at once and dials nothing.
-            "--kubelet-preferred-address-types=ExternalDNS",
+            "--kubelet-preferred-address-types=InternalIP",
             *(() if flow_control else _NO_FLOW_CONTROL),
             # etcd maps its old revisions into memory. Watches resume from the API server's cache.
             "--etcd-compaction-interval=1m",

@@ -2,8 +2,9 @@
 
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from gpu_conformance.cluster import base, setup
 from gpu_conformance.cluster.baseline import Baseline
@@ -52,9 +53,11 @@ class Embedded(base.Backend):
         gpus: str = "fake",
         nodes: int = 0,
         budget: Callable[[], MemoryBudget] = lambda: MemoryBudget(memory_limit()),
+        system_labels: Mapping[str, str] | None = None,
     ) -> None:
         """`budget` is asked at the start, when the scenarios and their topologies are known."""
         self._budget = budget
+        self._system = replace(_SYSTEM, labels=dict(system_labels or {}))
         self.nodes = nodes
         self.workstation, self._gpu_trouble = find_workstation(gpus)
         fakes = {base.FAKE_GPUS, base.HOLD_POINTS, base.NODE_LIFECYCLE, base.REBOOT}
@@ -96,7 +99,7 @@ class Embedded(base.Backend):
         )
         self.children.append(setup.start_simulator(config))
         run(setup.make_namespaces(api, [HARNESS_NAMESPACE, *namespaces], self.check_alive))
-        self.add_node(_SYSTEM)
+        self.add_node(self._system)
         patience = REQUEST_SECONDS * max(1, self.nodes / _NODES_AT_USUAL_PATIENCE)
         self.canary = Canary(api, self.check_alive, patience)
         run(self.canary.start(SYSTEM_NODE, self.idle_image, setup.START_SECONDS))
@@ -114,7 +117,8 @@ class Embedded(base.Backend):
             child.check_alive()
 
     def another(self) -> "Embedded":
-        return Embedded(self._programs, self._kubernetes_version, "fake", self.nodes, self._budget)
+        version, labels = self._kubernetes_version, self._system.labels
+        return Embedded(self._programs, version, "fake", self.nodes, self._budget, labels)
 
     def meter(self) -> Meter:
         return Meter(lambda: self.children)

@@ -1,16 +1,24 @@
 """Topology files: which machines a scenario's cluster has."""
 
 from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal, cast, get_args
+from typing import Annotated, Any, Literal, cast, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from gpu_conformance.cluster.control_plane import SYSTEM_NODE
+from gpu_conformance.cluster.node_lists import machine_like
 from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.model import GpuSort
 from gpu_conformance.fleet.vendor import Vendor
+from gpu_conformance.history.dumps import is_kubectl_output, read_dump
 from gpu_conformance.kube.guard import Unavailable
+from gpu_conformance.kube.kinds import NODE
+from gpu_conformance.kube.objects import Obj, dig, name_of
 from gpu_conformance.node.machine import GpuModel, MachineState
 from gpu_conformance.paths import bundled
 from gpu_conformance.userfiles import FileModel, load
@@ -19,14 +27,17 @@ MOST_NODES = 5000
 # Each node of a group gets its own copy of these.
 _MOST_OF_A_GROUP = {"labels": 1000, "taints": 100}
 _NAME = r"^[a-z0-9]([-a-z0-9]{0,48}[a-z0-9])?$"
+_Profile = Annotated[str, Field(pattern=r"^(\d+g\.\d+gb|[a-z]px_nps\d)$")]
+# The names under `gpus` in the file that is being read.
+_DESCRIBED: ContextVar[Sequence[str]] = ContextVar("described", default=())
 
 
 class _Gpu(FileModel):
-    name: str
-    vendor_id: str
-    memory_mib: int
-    compute: list[int]
-    profiles: dict[str, int] = Field(default_factory=dict)
+    name: str = Field(pattern=r"^[ -~]{1,48}$")
+    vendor_id: str = Field("10de", pattern=r"^[0-9a-f]{4}$")
+    memory_mib: int = Field(gt=0)
+    compute: list[int] = Field([8, 0], min_length=2, max_length=2)
+    profiles: dict[_Profile, Annotated[int, Field(ge=1, le=64)]] = Field(default_factory=dict)
     discovered: list[str] = Field(default_factory=list)
     facts: dict[str, str] = Field(default_factory=dict)
 
@@ -73,8 +84,10 @@ class NodeGroup(FileModel):
     @field_validator("gpu")
     @classmethod
     def _is_known(cls, gpu: str | None) -> str | None:
-        if gpu is not None and gpu not in (known := [*gpu_models(), *get_args(GpuSort)]):
-            raise ValueError(f"unknown GPU '{gpu}'; choose from {', '.join(known)}")
+        known = [*_DESCRIBED.get(), *gpu_models(), *get_args(GpuSort)]
+        if gpu is not None and gpu not in known:
+            advice = f"choose from {', '.join(known)}, or describe it under `gpus`"
+            raise ValueError(f"unknown GPU '{gpu}'; {advice}")
         return gpu
 
     @model_validator(mode="after")
@@ -83,9 +96,9 @@ class NodeGroup(FileModel):
             raise ValueError("a group with no `gpu` needs a `name`")
         return self
 
-    def machines(self, vendor: Vendor) -> list[MachineState]:
+    def machines(self, vendor: Vendor, models: Mapping[str, GpuModel]) -> list[MachineState]:
         model = vendor.gpus.get(cast(GpuSort, self.gpu), self.gpu)
-        if model and model not in gpu_models():
+        if model and model not in models:
             raise Unavailable(f"needs a {model} GPU, of which this vendor has no fake")
         return [
             MachineState(
@@ -94,7 +107,7 @@ class NodeGroup(FileModel):
                 os_version=self.os_version,
                 kernel=self.kernel,
                 arch=self.arch,
-                gpu=gpu_models()[model] if model else None,
+                gpu=models[model] if model else None,
                 gpu_count=self.gpus_per_node if self.gpu else 0,
                 preinstalled=self.preinstalled,
                 labels=self.labels,
@@ -107,6 +120,14 @@ class NodeGroup(FileModel):
 class Topology(FileModel):
     schema_version: Literal[1] = Field(1, alias="schema")
     nodes: list[NodeGroup] = Field(min_length=1)
+    # GPUs that the catalogue lacks, by the name that groups give as their `gpu`.
+    gpus: dict[Annotated[str, Field(pattern=_NAME)], _Gpu] = Field(default_factory=dict)
+    # Which nodes of `--topology` may take the place of these.
+    replaceable: Literal["alike", "any", "never"] = "alike"
+
+    @property
+    def size(self) -> int:
+        return sum(group.count for group in self.nodes)
 
     @field_validator("nodes", mode="before")
     @classmethod
@@ -115,35 +136,70 @@ class Topology(FileModel):
             raise ValueError(f"{len(groups)} groups are more than the limit of {MOST_NODES} nodes")
         return groups
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _knows_its_own_gpus(cls, given: Any, build: Callable[[Any], "Topology"]) -> "Topology":
+        """So that an unknown GPU is reported at its own line."""
+        described = dig(given, "gpus")
+        token = _DESCRIBED.set(list(map(str, described)) if isinstance(described, dict) else ())
+        try:
+            return build(given)
+        finally:
+            _DESCRIBED.reset(token)
+
     @model_validator(mode="after")
     def _can_be_built(self) -> "Topology":
         names = Counter(group.name or group.gpu for group in self.nodes)
         if repeated := next((name for name, count in names.items() if count > 1), None):
             raise ValueError(f"two groups of nodes are named '{repeated}'")
-        if (total := sum(group.count for group in self.nodes)) > MOST_NODES:
-            raise ValueError(f"{total} nodes are more than the limit of {MOST_NODES}")
+        if self.size > MOST_NODES:
+            raise ValueError(f"{self.size} nodes are more than the limit of {MOST_NODES}")
         return self
 
     def machines(self, vendor: Vendor) -> list[MachineState]:
         """The vendor picks the model where a group asks only for a sort of GPU."""
-        machines = [machine for group in self.nodes for machine in group.machines(vendor)]
+        own = {key: GpuModel(**gpu.model_dump()) for key, gpu in self.gpus.items()}
+        machines = [m for group in self.nodes for m in group.machines(vendor, gpu_models() | own)]
         if twice := [name for name, n in Counter(each.name for each in machines).items() if n > 1]:
             raise InputError(f"two nodes would be named {twice[0]}: give each group a `name`")
         return machines
 
     def grown_to(self, total: int) -> "Topology":
         """Each group keeps its share. The first takes what rounding leaves over."""
-        present = sum(group.count for group in self.nodes)
-        rest = [max(1, group.count * total // present) for group in self.nodes[1:]]
+        rest = [max(1, group.count * total // self.size) for group in self.nodes[1:]]
         counts = zip(self.nodes, [total - sum(rest), *rest], strict=True)
         groups = [group.model_copy(update={"count": count}) for group, count in counts]
         return self.model_copy(update={"nodes": groups})
 
 
-def load_topology(name_or_file: str | Path, beside: Path = Path()) -> Topology:
+@dataclass(frozen=True)
+class NodeList:
+    """What `kubectl get nodes` printed."""
+
+    nodes: list[Obj]
+    replaceable = "alike"
+
+    @property
+    def size(self) -> int:
+        return len(self.nodes)
+
+    def machines(self, vendor: Vendor) -> list[MachineState]:
+        return [machine_like(node, vendor, gpu_models()) for node in self.nodes]
+
+
+Nodes = Topology | NodeList
+
+
+def load_topology(name_or_file: str | Path, beside: Path = Path()) -> Nodes:
     """A bundled topology by name, or a file, which may be given relative to `beside`."""
     known = {path.stem: path for path in sorted(bundled("fixtures", "topologies").glob("*.yaml"))}
-    path = known.get(str(name_or_file), beside / name_or_file)
+    path = known.get(str(name_or_file), beside / Path(name_or_file).expanduser())
     if not path.is_file():
         raise InputError(f"no topology '{name_or_file}': give a file, or one of {', '.join(known)}")
-    return load(path, Topology)
+    if not is_kubectl_output(path):
+        return load(path, Topology)
+    # The operator has a node of its own.
+    nodes = [each for each in read_dump([path], [NODE.name]) if name_of(each) != SYSTEM_NODE]
+    if not 0 < len(nodes) <= MOST_NODES:
+        raise InputError(f"{path}: expected 1 to {MOST_NODES} nodes, found {len(nodes)}")
+    return NodeList(nodes)

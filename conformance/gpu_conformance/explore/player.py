@@ -14,9 +14,9 @@ from gpu_conformance.explore.steps import Step, topology_for
 from gpu_conformance.history.entries import History
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.scenario.api_faults import ApiFaults
-from gpu_conformance.scenario.cluster import Cluster
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.faults import Faults
+from gpu_conformance.scenario.given_nodes import cluster_for
 from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.release import Release
 from gpu_conformance.scenario.worker_cluster import ScenarioRun, WorkerCluster
@@ -107,8 +107,8 @@ class Player:
 def _take_all(
     context: ScenarioContext, sequence: Sequence, taken: list[tuple[float, Step]]
 ) -> None:
-    machines = load_topology(topology_for(sequence.first[0])).machines(context.vendor)
-    cluster, release, faults = Cluster(context, machines), Release(context), Faults(context)
+    cluster = cluster_for(context, load_topology(topology_for(sequence.first[0])))
+    release, faults = Release(context), Faults(context)
     fixtures = {"cluster": cluster, "operator": Operator(release), "faults": faults}
     fixtures["helm_release"] = release
     if sequence.needs_proxy or any(each.fixture == "api_faults" for each in sequence.first):

@@ -46,9 +46,9 @@ class Fleet:
         kind = self.vendor.kinds.get("driver")
         return [each for each in self.configs if kind and each.obj["kind"] == kind.name]
 
-    @property
-    def strategy(self) -> str:
-        return next((each.strategy for each in self.in_force()), "none")
+    def strategy_on(self, node: Obj) -> str:
+        chosen = next((each.strategy for each in self.in_force()), None)
+        return chosen or self.vendor.strategy_of(node)
 
     @cached_property
     def wanted(self) -> list[Wanted]:

@@ -107,7 +107,11 @@ class GpuSharing(Protocol):
 class Probing(Protocol):
     """The optional part of a vendor whose GPUs a probe pod can read."""
 
-    runtime_class: str
+    def runtime_class(self, config: Obj, sees_all: bool) -> str | None:
+        """That of the pod which reads all GPUs, or of the one which stands for a workload."""
+
+    def why_unreadable(self, config: Obj) -> str | None:
+        """Why no pod can be shown all GPUs, if none can."""
 
     def profile_of(self, resource: str) -> str | None:
         """The one size of partition that a resource stands for, if it does."""

@@ -63,8 +63,8 @@ class Config:
     pod_labels: Mapping[str, str] = field(default_factory=dict)
     # Operands' pods are replaced only when someone deletes them.
     manual_rollout: bool = False
-    # How partitioned GPUs are advertised.
-    strategy: str = "none"
+    # How partitioned GPUs are advertised. None if that is left to each node.
+    strategy: str | None = None
 
     @property
     def uid(self) -> str:

@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from gpu_conformance.fleet.model import UpgradePolicy
+from gpu_conformance.fleet.model import DEVICE_PLUGIN, DRIVER, UpgradePolicy
 from gpu_conformance.kube.objects import Obj
 
 
 @dataclass(frozen=True)
 class Settings:
-    """None leaves the chart's default."""
+    """None leaves the user's value, or else the chart's default."""
 
     driver_version: str | None = None
     # Driver resources, not the policy, own the driver.
-    driver_pools: bool = False
+    driver_pools: bool | None = None
     disabled: Sequence[str] = ()
     # On top of the toleration of the vendor's GPU taint.
     tolerations: Sequence[Obj] | None = None
@@ -36,6 +36,8 @@ class Settings:
     sharing: str | None = None
     service_monitor: bool | None = None
     vm_workloads: bool | None = None
+    # The chart's own tolerations, whatever the user's values say.
+    default_tolerations: bool = False
     # The list of tolerations is empty, so that the operator's own default applies.
     no_tolerations: bool = False
     # Operands' pods are replaced only when someone deletes them.
@@ -54,6 +56,16 @@ class Settings:
     read_only_hosts: bool = False
     # Uninstalling takes the CRDs away.
     remove_crds: bool = False
+
+    @property
+    def is_about_the_driver(self) -> bool:
+        given = (self.driver_version, self.upgrades, self.precompiled, self.repositories)
+        return any(each is not None for each in given) or self.auto_upgrade is True
+
+    def operands(self) -> set[str]:
+        """Those without which these settings mean nothing."""
+        own = {DRIVER: self.is_about_the_driver or self.driver_pools, DEVICE_PLUGIN: self.sharing}
+        return {*filter(own.get, own), *self.changed, *(self.operand_env or ())}
 
 
 def settings_from(given: Obj) -> Settings:

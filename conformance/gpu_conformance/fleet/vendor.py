@@ -56,6 +56,8 @@ class Vendor(ABC):
     gpus: Mapping[GpuSort, str] = {}
     # Other kinds to record, such as that of a node's driver record.
     record_kinds: Sequence[Kind] = ()
+    # A config of one of these kinds means that the operator runs in a mode that is not judged.
+    other_modes: Mapping[Kind, str] = {}
     # The package in which a target file's `model: VENDOR.MODULE:FUNCTION` is found.
     models: str | None = None
     # The package with its `driver:Driver` for real agents, and its `comparison` with a real GPU.
@@ -81,6 +83,10 @@ class Vendor(ABC):
     def operand(self, obj: Obj) -> str | None:
         """Which operand a DaemonSet or pod is, if any."""
         return next((name for name, own in self.operands.items() if is_marked(obj, own)), None)
+
+    def strategy_of(self, node: Obj) -> str:
+        """How it advertises partitioned GPUs, where the config leaves that to each node."""
+        return "none"
 
     def pool_of(self, daemon_set: Obj) -> str | None:
         """As in `Wanted.pool`."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, dataclass_transform
 
-from gpu_conformance.kube.objects import Obj
+from gpu_conformance.kube.objects import Obj, dig
 
 BY_VERB: dict[str, type["Action"]] = {}
 _TELLING = ("step", "effect", "devices", "state", "resource", "path", "fault")
@@ -314,6 +314,10 @@ class DelayWatches(Action, verb="api_faults.delay_watches", text="delay the watc
     resource: str
 
 
+class DelayWrites(Action, verb="api_faults.delay_writes", text="delay the writes {resource}"):
+    resource: str
+
+
 class TakeApiAway(Action, verb="api_faults.take_away", text="take the API from the operator"):
     """No request of the operator's gets an answer."""
 
@@ -324,6 +328,30 @@ class RestoreApi(Action, verb="api_faults.restore", text="end the API faults"):
 
 class AddForeign(Action, verb="foreign_objects.add", text="create others' objects: {sort}"):
     sort: str
+
+
+class Apply(Action, verb="objects.apply"):
+    manifest: Obj
+
+    def __str__(self) -> str:
+        return f"apply {dig(self.manifest, 'kind')} {dig(self.manifest, 'metadata', 'name')}"
+
+
+class Patch(Action, verb="objects.patch", text="patch {kind} {name}"):
+    kind: str
+    name: str
+    patch: Any
+    namespace: str | None
+
+
+class Delete(Action, verb="objects.delete", text="delete {kind} {name}"):
+    kind: str
+    name: str
+    namespace: str | None
+
+
+class UseClient(Action, verb="objects.client", text="use a client of the suite's own"):
+    """What it does is not on record as actions."""
 
 
 class Await(Action, verb="expect.given"):

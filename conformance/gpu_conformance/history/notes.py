@@ -30,6 +30,12 @@ FRESH_INSTALL = "the fresh install"
 AFTER_CHANGES = "after the changes"
 # The operands that the scenario's last specs gave when they were new. See `checks.projection`.
 FRESH_OPERANDS = "the operands of a fresh install"
+# The paths of the user's values that a scenario's settings have replaced.
+REPLACED_VALUES = "replaced values"
+# What a rehearsal's twin stands for, its disruption budgets, and what it could not reproduce.
+TWIN = "the twin"
+# A step, label, link or attachment of a suite's own, for Allure.
+ALLURE = "allure"
 # By requirement, why the scenario found nothing to apply it to.
 SKIPPED = "skipped"
 
@@ -48,6 +54,10 @@ def gpu_inventory(node: str) -> str:
 
 def gpu_allocation(node: str) -> str:
     return f"what a pod sees on {node}"
+
+
+def recorded(kind: str) -> str:
+    return f"{kind} is on record"
 
 
 def rendered(number: int) -> str:

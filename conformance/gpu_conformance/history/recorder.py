@@ -1,6 +1,7 @@
 """Writing down all that happens during a scenario. It judges nothing."""
 
 import asyncio
+import secrets
 import threading
 import time
 from collections.abc import Collection, Iterable
@@ -22,7 +23,11 @@ from gpu_conformance.kube.objects import Obj, namespace_of, version_of
 from gpu_conformance.kube.watch import Mirror
 from gpu_conformance.node.machine import HARNESS_NAMESPACE, role_of
 from gpu_conformance.redaction.digests import Digests
-from gpu_conformance.redaction.evidence import redacted_entry, redacted_foreign_object
+from gpu_conformance.redaction.evidence import (
+    redacted_entry,
+    redacted_foreign_object,
+    without_secret_data,
+)
 
 _AUDIT_POLL_SECONDS = 0.1
 
@@ -32,7 +37,7 @@ class Recorder:
 
     def __init__(self, path: Path, header: Header, digests: Digests | None) -> None:
         """The file gets `digests` in place of free text. The history in memory keeps the text."""
-        self._digests = digests
+        self._digests, self._salt = digests, secrets.token_bytes(16)
         self._history = History(header)
         self._world = World()
         self._began = time.monotonic()
@@ -61,7 +66,7 @@ class Recorder:
 
         The CRDs of the `upgraded` kinds may be changed meanwhile.
         """
-        self._scope = scope
+        self._scope, self._client = scope, client
         followed: list[tuple[Kind, str | None]] = [
             (kind, namespace)
             for kind in (NODE, POD, DAEMON_SET, DEPLOYMENT, *kinds)
@@ -74,7 +79,22 @@ class Recorder:
             for kind, namespace in followed
         ]
         self._audit = AuditTail(audit_log) if audit_log else None
-        self._following = client.start(self._run(upgraded))
+        self._following = [client.start(self._run(self._mirrors, upgraded, self._audit))]
+        self.await_connected()
+
+    def follow_also(self, kind: Kind) -> None:
+        """Returns once the present ones are on record."""
+        scope, api = self._scope, self._client.api
+        if kind != CONFIG_MAP and any(each.kind.name == kind.name for each in self._mirrors):
+            return
+        others = {"fieldSelector": f"metadata.namespace!={HARNESS_NAMESPACE}"}
+        added = [
+            Mirror(api, kind, self._on_object, where, on_gap=self._on_gap, **selector)
+            for where in (scope.namespaces if scope and kind.namespaced else [None])
+            for selector in [others if kind.namespaced else {}]
+        ]
+        self._mirrors = [*self._mirrors, *added]
+        self._following.append(self._client.start(self._run(added, (), None)))
         self.await_connected()
 
     def dispense_with(self, kinds: Collection[Kind]) -> None:
@@ -142,8 +162,8 @@ class Recorder:
         self._raise_failure()
 
     def close(self) -> None:
-        if self._mirrors:
-            self._following.cancel()
+        for each in self._following if self._mirrors else ():
+            each.cancel()
         with self._changed:
             self._is_closed = True
             self.file.close()
@@ -154,14 +174,16 @@ class Recorder:
         if self._failure:
             raise HarnessError(f"the recorder stopped: {self._failure}") from self._failure
 
-    async def _run(self, upgraded: Collection[Kind]) -> None:
+    async def _run(
+        self, mirrors: list[Mirror], upgraded: Collection[Kind], audit: AuditTail | None
+    ) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
-                for mirror in self._mirrors:
+                for mirror in mirrors:
                     tasks.create_task(mirror.run())
                     if mirror.kind in upgraded:
                         tasks.create_task(mirror.keep_resumable())
-                while self._audit:
+                while audit:
                     self.catch_up_on_requests()
                     await asyncio.sleep(_AUDIT_POLL_SECONDS)
         except ExceptionGroup as failures:
@@ -171,6 +193,7 @@ class Recorder:
         # The canary's pods are in that namespace, and would fill the history.
         if namespace_of(obj) != HARNESS_NAMESPACE or role_of(obj):
             self._sharing.slim(obj)
+            obj = without_secret_data(obj, self._salt)
             self._observe("object", version_of(obj), {"object": obj, "gone": gone})
         if obj["kind"] == POD.name:
             with self._changed:

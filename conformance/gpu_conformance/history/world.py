@@ -97,6 +97,9 @@ class World:
     def all(self, kind: Kind) -> list[Obj]:
         return list(self._objects[kind.name].values())
 
+    def of_kind(self, name: str) -> list[Obj]:
+        return list(self._objects[name].values())
+
     def get(self, kind: Kind, name: str, namespace: str = "") -> Obj | None:
         return self._objects[kind.name].get((namespace, name))
 

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -22,10 +22,13 @@ REQUEST_SECONDS = 20.0
 _SILENT_SECONDS = 150.0
 # Without a limit, a thousand nodes open a connection each, and time out behind one another.
 _MOST_AT_ONCE = 12
+_PAGE = 500
 _POD_OR_NODE = re.compile(rb'\{"type":"\w+","object":\{"kind":"(Pod|Node)","apiVersion":"v1",')
 # The answers to an object that does not fit its schema.
 INVALID = (400, 422)
 MERGE = "application/merge-patch+json"
+APPLY = "application/apply-patch+yaml"
+JSON_PATCH = "application/json-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 
 
@@ -80,7 +83,23 @@ class Api:
             return None
 
     async def list(self, kind: Kind, namespace: str | None = None, **query: str) -> list[Obj]:
-        return items_of(kind, await self.request("GET", kind.path(namespace), query=query))
+        """With a `limit`, only so many."""
+        found: list[Obj] = []
+        async for page, _ in self.pages(kind, namespace, **query):
+            found += page
+        return found
+
+    async def pages(
+        self, kind: Kind, namespace: str | None = None, **query: str
+    ) -> AsyncIterator[tuple[Sequence[Obj], str]]:
+        """Each with the list's resourceVersion. A large cluster's nodes outlast one request."""
+        rest = {"limit": str(_PAGE)}
+        while rest:
+            path, zipped = kind.path(namespace), {"Accept-Encoding": "gzip"}
+            page = await self.request("GET", path, query=rest | query, headers=zipped)
+            yield items_of(kind, page), page["metadata"].get("resourceVersion", "")
+            token = "limit" not in query and page["metadata"].get("continue")
+            rest = rest | {"continue": token} if token else {}
 
     async def create(self, kind: Kind, obj: Obj) -> Obj:
         body = {"apiVersion": kind.api_version, "kind": kind.name, **obj}
@@ -93,7 +112,10 @@ class Api:
         self, kind: Kind, obj: Obj, patch: Obj, part: str = "", style: str = MERGE
     ) -> Obj:
         path = _path(kind, obj) + (f"/{part}" if part else "")
-        return await self.request("PATCH", path, patch, headers={"Content-Type": style})
+        query = {"fieldManager": "gpu-conformance", "force": "true"} if style == APPLY else None
+        return await self.request(
+            "PATCH", path, patch, query=query, headers={"Content-Type": style}
+        )
 
     async def delete(self, kind: Kind, obj: Obj, **options: Any) -> None:
         """Deletes this very object, never a successor of the same name. Gone already is fine."""

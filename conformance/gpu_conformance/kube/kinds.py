@@ -37,6 +37,8 @@ SECRET = Kind("v1", "Secret", "secrets", True)
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts", True)
 DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets", True)
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", True)
+REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets", True)
+BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", True)
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", True)
 CRD = Kind(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False

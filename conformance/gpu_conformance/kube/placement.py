@@ -5,7 +5,14 @@ Pod affinity and anti-affinity play no part: only the scheduler looks at them.
 
 from collections.abc import Iterable
 
-from gpu_conformance.kube.objects import Obj, dig, labels_of, name_of, required_node_terms
+from gpu_conformance.kube.objects import (
+    Obj,
+    dig,
+    has_labels,
+    labels_of,
+    name_of,
+    required_node_terms,
+)
 
 # What the controller adds to every DaemonSet pod.
 _BUILT_IN_TOLERATIONS = [
@@ -70,3 +77,10 @@ def _satisfies(actual: str | None, operator: str, values: list[str]) -> bool:
     except ValueError:
         return False
     return number > bound if operator == "Gt" else number < bound
+
+
+def selects(selector: Obj | None, obj: Obj) -> bool:
+    """By a label selector, of which an empty one takes all and an absent one none."""
+    if selector is None or not has_labels(obj, selector.get("matchLabels") or {}):
+        return False
+    return not selector.get("matchExpressions") or not _unmet_rule(selector, obj)

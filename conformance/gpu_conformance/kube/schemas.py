@@ -75,3 +75,22 @@ def fields_of(schema: Obj, above: FieldPath = ()) -> Iterator[tuple[FieldPath, O
         if "deprecated" not in field.get("description", "").lower():
             path = (*above, key)
             yield from fields_of(field, path) if "properties" in field else [(path, field)]
+
+
+def texts_in(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Each text, after the key that it is under."""
+    if isinstance(value, dict):
+        yield from (found for name, each in value.items() for found in texts_in(each, name))
+    elif isinstance(value, list):
+        yield from (found for each in value for found in texts_in(each, key))
+    elif isinstance(value, str):
+        yield key, value
+
+
+def choices_in(schema: Obj | list[Any]) -> Iterator[str]:
+    """The words among which the CRDs let a user choose."""
+    if isinstance(schema, dict) and isinstance(schema.get("enum"), list):
+        yield from map(str, schema["enum"])
+    for part in schema.values() if isinstance(schema, dict) else schema:
+        if isinstance(part, dict | list):
+            yield from choices_in(part)

@@ -35,7 +35,7 @@ class Mirror:
         self.connected = False
         self.trouble = ""
         self._api = api
-        self._path = kind.path(namespace)
+        self._namespace, self._path = namespace, kind.path(namespace)
         self._selectors = selectors
         self._on_change = on_change
         self._on_gap = on_gap
@@ -84,17 +84,17 @@ class Mirror:
                     self._version = listing["metadata"]["resourceVersion"]
 
     async def _list(self) -> None:
-        listing = await self._api.request("GET", self._path, query=self._selectors)
+        pages = [p async for p in self._api.pages(self.kind, self._namespace, **self._selectors)]
         if self.listed.is_set():
             self._on_gap(self.kind)
-        items = items_of(self.kind, listing)
+        items = [obj for page, _ in pages for obj in page]
         present = {uid_of(obj) for obj in items}
         for obj in self:
             if uid_of(obj) not in present:
                 self._apply(obj, gone=True)
         for obj in items:
             self._apply(obj, gone=False)
-        self._version = listing["metadata"]["resourceVersion"]
+        self._version = pages[0][1]
         self.listed.set()
 
     async def _watch(self) -> None:

@@ -8,9 +8,11 @@ from gpu_conformance.kube.objects import Obj, controller_of, is_marked
 from gpu_conformance.node.machine import HARNESS_NAMESPACE, ROLE_LABEL, role_of
 
 ROLE = "api-fault"
-# `none` only puts the proxy in place. The next six each begin with one write.
-Fault = Literal["none", "kill", "lose", "409", "429", "500", "cut-off", "cut", "stall", "away"]
-ON_A_WRITE = ("kill", "lose", "409", "429", "500", "cut-off")
+# `none` only puts the proxy in place. The next seven each begin with one write.
+Fault = Literal[
+    "none", "kill", "lose", "409", "429", "500", "cut-off", "delay", "cut", "stall", "away"
+]
+ON_A_WRITE = ("kill", "lose", "409", "429", "500", "cut-off", "delay")
 
 
 def fault_config_map(

@@ -19,7 +19,7 @@ from gpu_conformance.node.machine import (
 
 _COMPUTE_SLICES = 7
 _USABLE = 0.98
-_SIZE = re.compile(r"(?P<slices>\d+)g\.(?P<gb>\d+)gb")
+_SIZE = re.compile(r"(?P<slices>\d+)g\.(?P<gb>\d+)gb(\+me)?")
 
 
 class FakeGpus:
@@ -69,6 +69,16 @@ def slices_of(profile: str) -> int:
     return int(size["slices"]) if size else 0
 
 
+def profiles_of(model: GpuModel) -> dict[str, int]:
+    """With MIG, the smallest also has a variant that takes all the media engines."""
+    smallest = [
+        name
+        for name, most in model.profiles.items()
+        if (slices_of(name), most) == (1, _COMPUTE_SLICES)
+    ]
+    return model.profiles | {f"{name}+me": 1 for name in smallest}
+
+
 def instance_memory_mib(model: GpuModel, profile: str) -> int:
     """A little less than its share, since a profile is named by that share, rounded up."""
     if not _SIZE.fullmatch(profile):
@@ -80,7 +90,7 @@ def misfit(model: GpuModel, layout: Sequence[str]) -> str | None:
     if not model.profiles:
         return "has no MIG mode"
     for profile, count in Counter(layout).items():
-        if count > model.profiles.get(profile, 0):
+        if count > profiles_of(model).get(profile, 0):
             return f"cannot hold {count} of {profile}"
     eighths = sum(_eighths(model, each) for each in layout)
     if sum(map(slices_of, layout)) > _COMPUTE_SLICES or eighths > 8:

@@ -14,6 +14,8 @@ HARNESS_NAMESPACE = "gpu-conformance"
 ROLE_LABEL = "gpu-conformance/role"
 MACHINE_PREFIX = "machine-"
 GPUS_LABEL = "gpu-conformance/gpus"
+# On a pod that the simulated kubelet takes as running already, with whatever it asks for.
+ADMITTED = "gpu-conformance/admitted"
 NFD = "feature.node.kubernetes.io/"
 
 Devices = Literal["visible", "hidden", "off-bus"]
@@ -62,7 +64,12 @@ class MachineState:
     real: bool = False
     # Its system image brings a driver and a container toolkit.
     preinstalled: bool = False
+    # The operands that it brings because the user's values turn them off.
+    brings: list[str] = field(default_factory=list)
     faults: list[GpuFault] = field(default_factory=list)
+
+    def has_own(self, operand: str) -> bool:
+        return self.preinstalled or operand in self.brings
 
     def has_fault(self, kind: str, gpu: int | None = None) -> bool:
         return any(each["kind"] == kind and gpu in (None, each["gpu"]) for each in self.faults)

@@ -12,6 +12,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,13 @@ _CAUSES = {
     pynvml.NVML_ERROR_NOT_SUPPORTED: "the GPU does not support the request",
     pynvml.NVML_ERROR_IN_USE: "the GPU is in use",
     pynvml.NVML_ERROR_INSUFFICIENT_RESOURCES: "the GPU has no room for that instance",
+}
+# By the number of a GPU instance's profile, what its name ends in.
+_SUFFIXES = {
+    **dict.fromkeys((0x7, 0x8), "+me"),
+    **dict.fromkeys((0xA, 0xB, 0xC, 0x11), "+gfx"),
+    **dict.fromkeys((0xD, 0xE), "-me"),
+    **dict.fromkeys((0xF, 0x10), "+me.all"),
 }
 # Errors that mean "no GPU here", where the others mean "a GPU in trouble".
 _NO_GPU = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED)
@@ -100,7 +108,9 @@ def named_profiles(device: Any) -> dict[str, Any]:
 def _gpu(device: Any) -> dict[str, Any]:
     modes = next(existing(lambda _: pynvml.nvmlDeviceGetMigMode(device), 1), None)
     current, pending = modes or (0, 0)
-    total = _where_permitted(lambda: pynvml.nvmlDeviceGetMemoryInfo(device).total, bool(current), 0)
+    # A GPU that shares the host's memory does not support the question.
+    memory = existing(lambda _: pynvml.nvmlDeviceGetMemoryInfo(device).total, 1)
+    total = _where_permitted(lambda: next(memory, 0), bool(current), 0)
     known = _where_permitted(lambda: named_profiles(device), True, {}) if modes else {}
     return {
         "name": pynvml.nvmlDeviceGetName(device),
@@ -131,9 +141,20 @@ def _instances(device: Any, total: int) -> Iterator[list[Any]]:
     ):
         facts = pynvml.nvmlDeviceGetAttributes(instance)
         name = _profile_name(facts.gpuInstanceSliceCount, facts.memorySizeMB, total)
+        name += _where_permitted(partial(_suffix, device, instance), True, "") if total else ""
         if facts.computeInstanceSliceCount != facts.gpuInstanceSliceCount:
             name = f"{facts.computeInstanceSliceCount}c.{name}"
         yield [name, facts.memorySizeMB]
+
+
+def _suffix(device: Any, instance: Any) -> str:
+    part = pynvml.nvmlDeviceGetGpuInstanceById(device, pynvml.nvmlDeviceGetGpuInstanceId(instance))
+    own = pynvml.nvmlGpuInstanceGetInfo(part).profileId
+    numbered = existing(
+        lambda number: (number, pynvml.nvmlDeviceGetGpuInstanceProfileInfo(device, number, 1).id),
+        pynvml.NVML_GPU_INSTANCE_PROFILE_COUNT,
+    )
+    return next((_SUFFIXES.get(number, "") for number, id_ in numbered if id_ == own), "")
 
 
 def _profile_name(slices: int, memory_mib: int, total: int) -> str:

@@ -8,7 +8,9 @@ from collections.abc import Generator
 import pytest
 
 from gpu_conformance.errors import InputError
+from gpu_conformance.paths import bundled
 from gpu_conformance.plugin import backends, family_fixtures, fixtures, options, usage
+from gpu_conformance.plugin.allure_hooks import AllureHooks
 from gpu_conformance.plugin.controller import Controller
 from gpu_conformance.plugin.interrupts import Interrupts
 from gpu_conformance.plugin.pause import Pause
@@ -50,19 +52,24 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.help or config.option.markers:
         return
     collect_garbage_rarely()
+    is_named = config.args_source == config.ArgsSource.ARGS
+    if config.option.with_bundled and is_named and str(bundled("suites")) not in config.args:
+        config.args.append(str(bundled("suites")))
     with usage.as_usage_error():
         if config.option.nodes and backends.chosen_name(config) != "embedded":
             raise InputError("--nodes is for --backend embedded")
+        if config.option.topology and (config.option.nodes or config.option.backend == "existing"):
+            raise InputError("--topology goes with neither --nodes nor --backend existing")
         if config.option.pause_on_failure and config.getoption("numprocesses", None):
             raise InputError("--pause-on-failure needs the terminal: leave out -n")
         run = Run(config)
     plugins: list[object] = [Selection(run)]
     only_lists = config.option.collectonly or config.option.setupplan
     if not only_lists:
-        plugins.append(ScenarioPlugin(run))
+        plugins += [ScenarioPlugin(run), AllureHooks(config)]
     plugins += [fixtures, family_fixtures]
     if not only_lists:
-        plugins += [Pause(run)] if config.option.pause_on_failure else []
+        plugins += [Pause(run)] if config.option.pause_on_failure or config.option.usepdb else []
         plugins.append(Interrupts(config))
         plugins += [] if run.worker_input else [Controller(run), EvidenceReceiver(run)]
         plugins += [EvidenceSender(run)] if run.is_remote else []
@@ -72,4 +79,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int:
-    return 0 if config.option.pause_on_failure else backends.chosen(config).default_workers(config)
+    is_stepwise = any(config.getoption(f"stepwise{n}", False) for n in ("", "_skip", "_reset"))
+    return (
+        0
+        if config.option.pause_on_failure or is_stepwise
+        else backends.chosen(config).default_workers(config)
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -86,12 +87,14 @@ class Controller:
     def _facts(self) -> RunFacts:
         run, option = self._run, self._config.option
         # Making the backend pulls the image, which the facts name.
-        backend = run.backend
+        backend, selection = run.backend, options.selection(self._config)
         return RunFacts.of(
             run.target,
             run.digests,
             backend=backend.name,
-            command=options.repeat_command(self._config),
+            command=f"{options.repeat_command(self._config)} {selection}".strip(),
+            selection=selection,
+            shard=option.shard and option.shard[0],
             timeout_scale=run.time_scale,
             known_failures=run.known_failures,
             submitter=option.submitter,
@@ -115,7 +118,8 @@ class Controller:
         try:
             self._outcome = session.config.stash[OUTCOME] = Outcome.of(self._run.evidence)
             status = self._outcome.exit_status() or int(self._other_test_failed)
-            write_reports(self._outcome, self._run.report_dir)
+            allure_dir = self._config.getoption("allure_report_dir", None)
+            write_reports(self._outcome, self._run.report_dir, allure_dir and Path(allure_dir))
         except OSError as error:
             self._run.losses.add(
                 f"cannot write the report: {error.strerror}. The evidence is kept: "

@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from gpu_conformance.checks.claim import Claim
 from gpu_conformance.history.actions import Action
 from gpu_conformance.scenario import replay as replaying
 from gpu_conformance.scenario.api_faults import ApiFaults
@@ -14,6 +15,7 @@ from gpu_conformance.scenario.faults import Faults
 from gpu_conformance.scenario.foreign_objects import ForeignObjects
 from gpu_conformance.scenario.release import Release
 from gpu_conformance.scenario.sweeps import Sweeps
+from gpu_conformance.scenario.twin.upgrade import upgrade
 
 
 @pytest.fixture
@@ -26,6 +28,12 @@ def context(_gpu_conformance_context: ScenarioContext) -> ScenarioContext:
 def helm_release(_gpu_conformance_release: Release) -> Release:
     """The operator's helm release."""
     return _gpu_conformance_release
+
+
+@pytest.fixture
+def follow_upgrade(_gpu_conformance_release: Release) -> Callable[[], Claim]:
+    """Upgrades the release with no new setting, and waits out whatever that sets off."""
+    return partial(upgrade, _gpu_conformance_release, None)
 
 
 @pytest.fixture

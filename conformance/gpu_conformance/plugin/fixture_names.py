@@ -12,7 +12,7 @@ from gpu_conformance.paths import bundled
 CONTEXT = "_gpu_conformance_context"
 CLUSTER = "_gpu_conformance_cluster"
 INSTALLATION = "_gpu_conformance_installation"
-_PUBLIC = ("cluster", "operator", "chart", "expect")
+_PUBLIC = ("cluster", "operator", "chart", "objects", "expect")
 _OWN_MODULES = "gpu_conformance.plugin."
 
 

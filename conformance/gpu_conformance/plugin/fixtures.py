@@ -8,7 +8,6 @@ import pytest
 from gpu_conformance.cluster import base
 from gpu_conformance.fleet.promises import lack_of
 from gpu_conformance.kube.guard import Unavailable
-from gpu_conformance.node.machine import MachineState
 from gpu_conformance.node.probe import PROBES
 from gpu_conformance.paths import bundled
 from gpu_conformance.plugin.backends.existing import OWN_OPTIONS
@@ -20,7 +19,9 @@ from gpu_conformance.scenario.cluster import Cluster
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.existing_nodes import ExistingNodes
 from gpu_conformance.scenario.expect import Expect
+from gpu_conformance.scenario.given_nodes import cluster_for
 from gpu_conformance.scenario.installation import Installation
+from gpu_conformance.scenario.objects import Objects
 from gpu_conformance.scenario.operator import Operator
 from gpu_conformance.scenario.release import Release
 
@@ -91,18 +92,19 @@ def _gpu_conformance_cluster(
     request: pytest.FixtureRequest, _gpu_conformance_context: ScenarioContext
 ) -> Cluster:
     context = _gpu_conformance_context
+    scenario = request.node.stash[SCENARIO]
     if context.backend.own_nodes is not None:
-        needs_mig = "mig" in request.node.stash[SCENARIO].needs
-        return ExistingNodes(context, _machines(request), needs_mig)
-    return Cluster(context, _machines(request))
+        machines = scenario.topology.machines(context.vendor) if scenario.topology else []
+        return ExistingNodes(context, machines, "mig" in scenario.needs)
+    return cluster_for(context, scenario.topology, bool({"mig", "mig-manager"} & scenario.needs))
 
 
 @pytest.fixture
 def _gpu_conformance_installation(
     request: pytest.FixtureRequest, _gpu_conformance_context: ScenarioContext
 ) -> Installation:
-    served = request.node.stash[SCENARIO].requirements
-    return Installation(_gpu_conformance_context, _machines(request), served)
+    scenario = request.node.stash[SCENARIO]
+    return Installation(_gpu_conformance_context, scenario.topology, scenario.requirements)
 
 
 @pytest.fixture
@@ -140,11 +142,12 @@ def chart(_gpu_conformance_context: ScenarioContext, _gpu_conformance_cluster: C
 
 
 @pytest.fixture
+def objects(request: pytest.FixtureRequest, _gpu_conformance_context: ScenarioContext) -> Objects:
+    """Any object of the cluster."""
+    return Objects(_gpu_conformance_context, request.path.parent)
+
+
+@pytest.fixture
 def expect(request: pytest.FixtureRequest, _gpu_conformance_context: ScenarioContext) -> Expect:
     """What must be true, under which requirement."""
     return Expect(_gpu_conformance_context, request.node.stash[SCENARIO].requirements)
-
-
-def _machines(request: pytest.FixtureRequest) -> list[MachineState]:
-    topology = request.node.stash[SCENARIO].topology
-    return topology.machines(request.node.stash[WORKER_CLUSTER].target.vendor) if topology else []

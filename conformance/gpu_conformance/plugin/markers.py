@@ -8,7 +8,7 @@ import pytest
 
 from gpu_conformance.checks.catalogue import Requirement, catalogue
 from gpu_conformance.checks.plan import PlannedScenario
-from gpu_conformance.cluster.topology import Topology, load_topology
+from gpu_conformance.cluster.topology import Nodes, Topology, load_topology
 from gpu_conformance.errors import InputError
 from gpu_conformance.plugin.fixture_names import CONTEXT
 
@@ -17,11 +17,13 @@ from gpu_conformance.plugin.fixture_names import CONTEXT
 class Scenario:
     name: str
     requirements: dict[str, Requirement]
-    topology: Topology | None
+    topology: Nodes | None
     needs: set[str]
 
-    def planned(self, selected: bool = True) -> PlannedScenario:
-        return PlannedScenario(name=self.name, requirements=[*self.requirements], selected=selected)
+    def planned(self, selected: bool = True, shard: int | None = None) -> PlannedScenario:
+        return PlannedScenario(
+            name=self.name, requirements=[*self.requirements], selected=selected, shard=shard
+        )
 
 
 SCENARIO = pytest.StashKey[Scenario]()
@@ -55,10 +57,12 @@ def _read_markers(item: pytest.Item, nodes: int | None) -> Scenario | None:
     needs = {each for mark in item.iter_markers("needs") for each in mark.args}
     named = item.get_closest_marker("topology")
     topology = load_topology(named.args[0], item.path.parent) if named else None
+    if isinstance(topology, Topology) and nodes and scales(item):
+        topology = topology.grown_to(nodes)
     return Scenario(
         f"{item.path.stem.removeprefix('test_')}.{item.name}",
         {each.id: each for each in served},
-        topology.grown_to(nodes) if topology and nodes and scales(item) else topology,
+        topology,
         needs | {each.feature for each in served if each.feature},
     )
 

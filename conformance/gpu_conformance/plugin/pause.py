@@ -1,5 +1,6 @@
-"""`--pause-on-failure`: handing the cluster to the user at the end of the step that failed."""
+"""`--pause-on-failure` and `--pdb`: handing the cluster over at the end of the step that failed."""
 
+import inspect
 import shlex
 import sys
 import time
@@ -14,12 +15,17 @@ from gpu_conformance.checks.judge import Judge
 from gpu_conformance.errors import Blocked
 from gpu_conformance.history.entries import Expectation
 from gpu_conformance.plugin.run import Run
+from gpu_conformance.plugin.scenarios import IS_VERDICT
 from gpu_conformance.report.text import printable
 from gpu_conformance.scenario.context import ScenarioContext
 
+_POST_MORTEM = "pdbinvoke"
+
 
 def kubeconfig_line(context: ScenarioContext) -> str:
-    return f"export KUBECONFIG={shlex.quote(str(context.backend.kubeconfig))}"
+    line = f"export KUBECONFIG={shlex.quote(str(context.backend.kubeconfig))}"
+    log = context.backend.live_log
+    return f"{line}\n`kubectl logs` works, and all containers' output is in {log}" if log else line
 
 
 def await_interrupt() -> None:
@@ -42,13 +48,30 @@ class Pause:
         return made
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_setup(self) -> Generator[None]:
-        self._context = None
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
+        self._context, self._item = None, item
         return (yield from self._pause_if_blocked())
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None]:
         return (yield from self._pause_if_blocked())
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+        manager = self._run.config.pluginmanager
+        post_mortem = manager.get_plugin(_POST_MORTEM)
+        try:
+            return (yield)
+        finally:
+            if post_mortem and not manager.has_plugin(_POST_MORTEM):
+                manager.register(post_mortem, _POST_MORTEM)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Under `--pdb`. pytest would stop in our code, where the verdict is announced."""
+        manager = self._run.config.pluginmanager
+        if IS_VERDICT in report.user_properties and manager.has_plugin(_POST_MORTEM):
+            self._pause(report.longreprtext)
+            manager.unregister(name=_POST_MORTEM)
 
     def _pause_if_blocked(self) -> Generator[None]:
         try:
@@ -77,6 +100,9 @@ class Pause:
         context, self._context = self._context, None
         if context is None:
             return
+        if self._run.config.option.usepdb:
+            self._debug(f"{printable(self._run.redacted(cause))}\n{kubeconfig_line(context)}")
+            return
         capture: Any = self._run.config.pluginmanager.get_plugin("capturemanager")
         capture.suspend_global_capture(in_=True)
         try:
@@ -91,3 +117,12 @@ class Pause:
                 await_interrupt()
         finally:
             capture.resume_global_capture()
+
+    def _debug(self, header: str) -> None:
+        """With the test's variables, or only its fixtures if it has returned."""
+        item: Any = self._item
+        own = (each.frame for each in inspect.stack(0) if each.function == item.originalname)
+        names = vars(item.module) | item.funcargs | next((f.f_locals for f in own), {})
+        # The debugger stops in the frame that calls it.
+        code = compile("_set_trace(header=_header)\npass", f"<{item.name}>", "exec")
+        exec(code, names | {"_set_trace": pytest.set_trace, "_header": header})

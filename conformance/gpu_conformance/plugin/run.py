@@ -11,9 +11,11 @@ import pytest
 from gpu_conformance.checks.plan import Plan
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.cluster.scratch import scratch_folder
+from gpu_conformance.cluster.topology import load_topology
 from gpu_conformance.errors import InputError
 from gpu_conformance.history.entries import History
 from gpu_conformance.plugin import backends, options
+from gpu_conformance.plugin.stash import GIVEN_NODES
 from gpu_conformance.redaction.digests import Digests
 from gpu_conformance.report import folder
 from gpu_conformance.report.known_failures import load_known_failures, reason_for, tags_of
@@ -43,6 +45,8 @@ class Run:
         self.salt: bytes = self.worker_input.get(SALT_INPUT) or secrets.token_bytes(16)
         # Why some evidence, or some form of the report, could not be written.
         self.losses: set[str] = set()
+        given = config.option.topology
+        config.stash[GIVEN_NODES] = load_topology(given) if given else None
         listed = config.option.known_failures
         self.known_failures_file = Path(listed).expanduser() if listed else None
         self.known_failures = load_known_failures(Path(listed).expanduser()) if listed else {}
@@ -62,7 +66,9 @@ class Run:
 
     @cached_property
     def backend(self) -> Backend:
-        return backends.chosen(self.config).make_backend(self.config, self.target)
+        backend = backends.chosen(self.config).make_backend(self.config, self.target)
+        backend.given_nodes = self.config.stash[GIVEN_NODES]
+        return backend
 
     @cached_property
     def digests(self) -> Digests | None:

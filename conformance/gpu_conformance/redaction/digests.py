@@ -118,7 +118,7 @@ def _fragments(text: str) -> Iterator[str]:
 
 
 @cache
-def _own_text() -> str:
+def own_text() -> str:
     """The harness's source, which has the words of its messages and of Kubernetes."""
     package = Path(__file__).parents[1]
     files = (file for suffix in ("py", "toml") for file in package.rglob(f"*.{suffix}"))
@@ -127,12 +127,12 @@ def _own_text() -> str:
 
 @cache
 def _own_fragments() -> frozenset[str]:
-    return frozenset(_fragments(_own_text()))
+    return frozenset(_fragments(own_text()))
 
 
 @lru_cache(maxsize=8192)
 def _is_own(word: str) -> bool:
-    return _own_fragments().issuperset(_fragments(word)) and word in _own_text()
+    return _own_fragments().issuperset(_fragments(word)) and word in own_text()
 
 
 def _forms(text: str) -> Iterator[str]:

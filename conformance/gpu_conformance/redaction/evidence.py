@@ -19,6 +19,8 @@ from gpu_conformance.redaction.fields import (
 _MESSAGES = frozenset(("error", "failed", "refusal", "stops", "text", "trouble", "what"))
 # A checker looks for such a setting in the objects' free text, so both must be stored alike.
 _FREE_ASPECTS = {"env": "env", "args": "args", "annotation": "annotations"}
+# The same goes for what a suite writes to an object, or expects in one of its fields.
+_OBJECTS, _COMPARED = frozenset(("manifest", "patch")), frozenset(("equals", "contains"))
 
 
 def redacted_entry(entry_type: str, data: Obj, digests: Digests) -> Obj:
@@ -26,6 +28,8 @@ def redacted_entry(entry_type: str, data: Obj, digests: Digests) -> Obj:
     if not digests or entry_type == "audit":
         return data
     if entry_type in ("action", "preparation"):
+        for key in _OBJECTS.intersection(data):
+            data = data | {key: with_free_text(data[key], lambda _, text: digests.hide(text))}
         # A spec that a scenario writes starts from the one that has the user's values.
         spec = with_free_text(data.get("spec"), lambda _, text: digests.hide(text))
         return dict(_arguments(data, digests)) | ({"spec": spec} if spec else {})
@@ -55,6 +59,15 @@ def redacted_foreign_object(obj: Obj, salt: bytes) -> Obj:
 
     status = {"status": obj["status"]} if "status" in obj else {}
     return {**with_free_text(given, in_given), **with_free_text(status, in_status)}
+
+
+def without_secret_data(obj: Obj, salt: bytes) -> Obj:
+    """Anyone may have made a Secret, so all that it holds is hidden."""
+    if obj.get("kind") != "Secret":
+        return obj
+    given = (key for key in ("data", "stringData") if obj.get(key))
+    hidden = {key: {k: digest(str(v), salt) for k, v in obj[key].items()} for key in given}
+    return obj | hidden | {"metadata": obj["metadata"] | {"annotations": {}}}
 
 
 def redacted_log(log: str, digests: Digests) -> str:
@@ -96,6 +109,8 @@ def _arguments(value: Any, digests: Digests) -> Any:
         return [_arguments(each, digests) for each in value]
     if not isinstance(value, dict):
         return value
+    for key in _COMPARED.intersection(value):
+        value = value | {key: with_free_text(value[key], lambda _, text: digests.hide(text))}
     kept = {
         key: _messages(each, (key,), digests) if key in _MESSAGES else _arguments(each, digests)
         for key, each in value.items()

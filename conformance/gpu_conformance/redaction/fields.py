@@ -40,6 +40,10 @@ def is_readable(path: FieldPath, text: str) -> bool:
     return bool(is_name or _SWITCH_OR_COUNT.fullmatch(text) or _AMOUNT.fullmatch(text))
 
 
+def holds_labels(key: str) -> bool:
+    return bool(_LABELS.search(key))
+
+
 def is_name_like(text: str) -> bool:
     return bool(_NAME_LIKE.fullmatch(text))
 

@@ -9,9 +9,12 @@ from pathlib import Path
 from allure_commons import model2 as model
 from allure_commons.logger import AllureFileLogger
 
+from gpu_conformance.checks.rules import RULES
+from gpu_conformance.history.entries import Entry
 from gpu_conformance.report import own_files, wording
-from gpu_conformance.report.document import Case, Report, Result
+from gpu_conformance.report.document import Case, Result
 from gpu_conformance.report.failures import FailureViews
+from gpu_conformance.report.outcome import Outcome
 from gpu_conformance.report.text import markdown_inline
 
 _STATUS = {"pass": "passed", "fail": "failed", "inconclusive": "broken", "skip": "skipped"}
@@ -21,11 +24,12 @@ _CATEGORIES = [
 ]
 
 
-def write(report: Report, failures: FailureViews, folder: Path) -> None:
+def write(outcome: Outcome, failures: FailureViews, folder: Path) -> None:
+    report = outcome.report
     # Allure would take the results of an earlier writing for retries.
     for path in own_files.allure(folder):
         path.unlink()
-    writer = _Writer(report, failures, folder)
+    writer = _Writer(outcome, failures, folder)
     for result in report.results:
         writer.add(result)
     facts = wording.tested(report) | {"Partial": str(report.partial).lower()}
@@ -40,7 +44,8 @@ def write(report: Report, failures: FailureViews, folder: Path) -> None:
 
 
 class _Writer:
-    def __init__(self, report: Report, failures: FailureViews, folder: Path) -> None:
+    def __init__(self, outcome: Outcome, failures: FailureViews, folder: Path) -> None:
+        report, self._told = outcome.report, outcome.allure
         self._run = report.run
         self._failures = failures
         self._scenarios = {scenario.name: scenario for scenario in report.scenarios}
@@ -59,6 +64,14 @@ class _Writer:
             ("framework", "gpu-conformance"),
             *(("tag", tag) for tag in tags if tag),
         ]
+        # A rule has cases in all scenarios, whose labels are not about it.
+        told = [e.data["value"] for c in result.cases for e in self._told.get(c.scenario, ())]
+        told = [] if result.id in RULES else told
+        own = dict.fromkeys((e["name"], e["text"]) for e in told if e["sort"] == "label")
+        replaced = {name for name, _ in own} - {"tag", "framework"}
+        labels = [*(each for each in labels if each[0] not in replaced), *own]
+        links = {e["text"]: (e["type"], e["name"]) for e in told if e["sort"] == "link"}
+        links |= {result.source: ("link", "ground")} if result.source else {}
         story = wording.bug_report(result) if result.is_bad else None
         test = model.TestResult(
             uuid=self._uuid(result.id),
@@ -79,6 +92,7 @@ class _Writer:
             stop=start + sum(step.stop - step.start for step in steps),
             steps=steps,
             labels=[model.Label(name, value) for name, value in labels],
+            links=[model.Link(sort, url, name) for url, (sort, name) in links.items()],
             parameters=[
                 model.Parameter("target", run.target),
                 model.Parameter("backend", run.backend),
@@ -101,14 +115,23 @@ class _Writer:
             for event in case.events
         ]
         log = view.log if view else None
+        told = [] if result.id in RULES else self._told.get(case.scenario, [])
+        attached = [
+            each
+            for entry in told
+            if (own := entry.data["value"])["sort"] == "attachment"
+            for each in self._attach(
+                own["name"], own["text"], result.id, case.scenario, str(entry.n)
+            )
+        ]
         return model.TestStepResult(
             name=case.scenario,
             status=_STATUS[case.verdict],
             statusDetails=model.StatusDetails(message=case.message),
             start=began,
             stop=began + round(1000 * scenario.seconds),
-            steps=events,
-            attachments=self._attach("operator log", log, result.id, case.scenario),
+            steps=[*_own_steps(told, began), *events],
+            attachments=[*self._attach("operator log", log, result.id, case.scenario), *attached],
         )
 
     def _attach(self, name: str, text: str | None, *owner: str) -> list[model.Attachment]:
@@ -120,6 +143,21 @@ class _Writer:
 
     def _uuid(self, *parts: str) -> str:
         return str(uuid.UUID(_hash(self._run.began.isoformat(), *parts)))
+
+
+def _own_steps(told: list[Entry], began: int) -> list[model.TestStepResult]:
+    """Those of `allure.step`, one within another."""
+    unfinished = [model.TestStepResult()]
+    for entry in told:
+        own, now = entry.data["value"], began + round(1000 * entry.t)
+        if own["sort"] == "step":
+            step = model.TestStepResult(name=own["text"], status="broken", start=now, stop=now)
+            unfinished[-1].steps.append(step)
+            unfinished.append(step)
+        elif own["sort"] == "end" and len(unfinished) > 1:
+            step = unfinished.pop()
+            step.stop, step.status = now, "broken" if own["has_raised"] else "passed"
+    return list(unfinished[0].steps)
 
 
 def _hash(*parts: str) -> str:

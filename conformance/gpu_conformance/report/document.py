@@ -40,6 +40,7 @@ class Result(BaseModel):
     message: Text
     claim: Line
     ground: Line
+    source: Line = Field(default="", description="The address of the ground's report or document.")
     feature: Line | None
     known_failure: Text | None = Field(description="The reason in the known-failures file.")
     repeat: Line
@@ -85,6 +86,20 @@ class Finding(BaseModel):
     known_failures: Text = Field(description="The entries for that file that would list it.")
 
 
+class Rehearsal(BaseModel):
+    """What the upgrade did in one scenario of `rehearse`."""
+
+    scenario: Line
+    size: Line = Field(description="How much of the snapshot the twin has.")
+    lose_driver: list[list[Line]] = Field(description="Nodes, in groups that went one by one.")
+    most_at_once: int
+    evicted: list[Line]
+    blocks: list[Line]
+    restarts: list[Line]
+    differences: list[Line]
+    not_reproduced: list[Line]
+
+
 class TimeSpent(BaseModel):
     """Seconds of CPU, and the seconds that those leave of the time that passed."""
 
@@ -107,6 +122,9 @@ class Scenario(BaseModel):
     began: float | None = Field(default=None, description="Seconds since the epoch.")
     seconds: float = 0
     wake_ups: int = Field(default=0, description="How often the harness aided the operator.")
+    replaced_values: list[Line] = Field(
+        default=[], description="Those of the user's that it set otherwise, to test them."
+    )
     time: TimeSpent | None = None
     operator: OperatorFigures | None = None
 
@@ -155,6 +173,7 @@ class Report(BaseModel):
         default=None, description="The median install among those on the most nodes."
     )
     findings: list[Finding] = []
+    rehearsals: list[Rehearsal] = []
 
     def by_suite(self) -> dict[str, list[Result]]:
         suites: dict[str, list[Result]] = {}

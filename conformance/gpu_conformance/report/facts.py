@@ -9,13 +9,14 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from gpu_conformance.errors import InputError
-from gpu_conformance.kube.objects import Obj
+from gpu_conformance.kube.objects import Obj, name_of
 from gpu_conformance.redaction.command import is_address, redacted_command
 from gpu_conformance.redaction.digests import Digests, keeping_host
 from gpu_conformance.redaction.fields import with_free_text
 from gpu_conformance.report.exploration import Exploration
 from gpu_conformance.report.known_failures import KnownFailure, KnownFailures
 from gpu_conformance.report.text import Line, Text
+from gpu_conformance.target.code_digest import code_digest
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.userfiles import limits
 
@@ -68,7 +69,10 @@ class RunFacts(BaseModel):
     known_cases: dict[Line, list[KnownFailure]] = Field(
         default={}, description="The known failures that name cases or a cause."
     )
-    command: Line = Field(description="Repeats the run; with `--requirement ID`, one verdict.")
+    command: Line = Field(description="Repeats the run.")
+    selection: Line = Field(default="", description="The end of `command`, which chose scenarios.")
+    shard: int | None = Field(default=None, description="Null but for a part of a run.")
+    helm_version: int = 3
     vendor: Vendor = Vendor()
     features: list[Line] = []
     chart: Chart | None = Field(default=None, description="Null if the run installed none.")
@@ -77,12 +81,15 @@ class RunFacts(BaseModel):
     )
     image: Image | None = Field(default=None, description="What simulated nodes ran as operator.")
     local_program: Line | None = Field(default=None, description="What ran in place of an image.")
+    local_program_digest: Line | None = Field(default=None, description="Of that program's code.")
     agent_images: dict[Line, Image] = Field(
         default={}, description="By pattern, what simulated nodes ran in the matching containers."
     )
     operator_mounts: list[Line] = []
     operator_deployment: Line = ""
     values: dict[str, Any] = {}
+    namespace: Line = ""
+    applied: list[Line] = Field(default=[], description="The objects of `--apply`.")
     reaction_seconds: float | None = None
     wake_up: Line | None = None
     submitter: Line = ""
@@ -107,7 +114,8 @@ class RunFacts(BaseModel):
         facts |= known_fields(known_failures)
         if target.chart:
             facts["chart"] = {name: getattr(target.chart, name) for name in Chart.model_fields}
-            facts["values"] = target.values
+            facts["values"], facts["namespace"] = target.values, file.namespace
+            facts["applied"] = [f"{each['kind']} {name_of(each)}" for each in target.applied]
             facts["operator_mounts"] = list(target.options.operator_mounts)
             facts["agent_images"] = {
                 pattern: {"reference": each.reference, "digest": each.digest}
@@ -122,6 +130,7 @@ class RunFacts(BaseModel):
                 facts["local_program"] = (
                     file.operator.python or " ".join([*program, *shown]) or None
                 )
+                facts["local_program_digest"] = code_digest(file, target.folder)
         if digests is not None:
             facts |= redacted_facts(facts, digests)
         return cls(
@@ -135,6 +144,7 @@ class RunFacts(BaseModel):
             chart_defaults=ChartDefaults.of(target),
             reaction_seconds=target.timing.reaction_seconds,
             wake_up=file.wake_up,
+            helm_version=target.options.helm_version,
             free_text="kept" if digests is None else "digests",
             **facts,
         )

@@ -16,6 +16,7 @@ from gpu_conformance.report.outcome import Outcome
 from gpu_conformance.report.survey import DAMAGE
 from gpu_conformance.report.text import one_line
 from gpu_conformance.report.timeline import Timeline, draw
+from gpu_conformance.report.wording import first_and_decisive
 
 _MOST_LOG_LINES = 40
 
@@ -69,7 +70,9 @@ def _view(result: Result, case: Case, history: History, path: Path, deployment: 
         key=lambda line: min(abs(line[1][0] - moment) for moment in moments),
     )
     log = "\n".join(f"{t:7.2f} s  {one_line(text)}" for _, (t, text) in sorted(nearest))
-    return FailureView(offending, log, draw(history, result.id, case.message, offending))
+    return FailureView(
+        offending, log, draw(history, result.id, case.message, first_and_decisive(offending))
+    )
 
 
 def _log_lines(path: Path) -> Iterator[tuple[float, str, str]]:

@@ -20,7 +20,7 @@ def report_again(evidence: Path, report_dir: Path) -> Outcome:
     copy = folder.evidence_in(report_dir)
     in_place = copy.resolve() == evidence.resolve()
     if not in_place:
-        _refuse_overlap(evidence, report_dir)
+        refuse_overlap(evidence, report_dir)
     limits.check_line_lengths(evidence)
     facts, plan = RunFacts.read(evidence), Plan.read(evidence)
     with scratch_folder() as scratch:
@@ -40,7 +40,7 @@ def report_again(evidence: Path, report_dir: Path) -> Outcome:
     return replace(outcome, evidence=copy)
 
 
-def _refuse_overlap(source: Path, report_dir: Path) -> None:
+def refuse_overlap(source: Path, report_dir: Path) -> None:
     given, chosen = source.resolve(), report_dir.resolve()
     if given.is_relative_to(chosen) or chosen.is_relative_to(given):
         raise InputError(

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
+from gpu_conformance.checks.causes import CAUSE
 from gpu_conformance.errors import InputError
 from gpu_conformance.history import actions
 from gpu_conformance.history.entries import History
@@ -85,7 +86,8 @@ def symptoms_of(message: str, keeps_names: bool = False) -> set[str]:
 
 
 def _lines(message: str) -> list[str]:
-    return [_WHEN.sub("", line) for line in message.splitlines() if not _MORE.fullmatch(line)]
+    lines = (line for line in message.splitlines() if not line.startswith(CAUSE))
+    return [_WHEN.sub("", line) for line in lines if not _MORE.fullmatch(line)]
 
 
 def tags_of(history: History) -> set[str]:

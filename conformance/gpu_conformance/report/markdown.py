@@ -25,6 +25,8 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"## GPU operator conformance of {markdown_inline(report.run.target)}: {report.verdict}"
     yield f"{wording.tally(report)}."
     yield from (f"**{markdown_inline(notice)}**" for notice in wording.notices(report))
+    for title, text in wording.rehearsals(report):
+        yield from (f"### {markdown_inline(title)}", markdown_block(text))
     rows = ([suite, *(str(n or "") for n in counts)] for suite, counts in report.counts().items())
     yield table(["suite", *COLUMNS], rows)
     findings = [*wording.findings(report)]

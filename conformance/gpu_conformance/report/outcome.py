@@ -1,11 +1,12 @@
 """A run's verdicts, and the exit status that they add up to. All comes from the evidence."""
 
 import shlex
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from gpu_conformance.checks import verdicts
 from gpu_conformance.checks.plan import Plan
+from gpu_conformance.history.entries import Entry
 from gpu_conformance.report import figures
 from gpu_conformance.report.document import Report, Result
 from gpu_conformance.report.facts import RunFacts
@@ -22,6 +23,8 @@ INCONCLUSIVE = 7
 class Outcome:
     evidence: Path
     report: Report
+    # By scenario, what its suite told Allure.
+    allure: dict[str, list[Entry]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, evidence: Path) -> "Outcome":
@@ -55,8 +58,9 @@ class Outcome:
             time=figures.total_time(scenarios),
             operator=figures.typical_figures(scenarios),
             findings=findings_of(facts, results, survey.tags),
+            rehearsals=survey.rehearsals,
         )
-        return cls(evidence, report)
+        return cls(evidence, report, survey.allure)
 
     @property
     def results(self) -> list[Result]:
@@ -87,5 +91,5 @@ def _result(
         **fields.pop("requirement"),
         **fields,
         known_failure=known or facts.known_failures.get(id_),
-        repeat=f"{facts.command} {selection}",
+        repeat=f"{facts.command.removesuffix(facts.selection).rstrip()} {selection}",
     )

@@ -7,13 +7,15 @@ from pathlib import Path
 from gpu_conformance.checks.plan import Plan, PlannedScenario
 from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.vendor import vendor_named
-from gpu_conformance.history.entries import History
+from gpu_conformance.history import notes
+from gpu_conformance.history.entries import Entry, History
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.objects import Obj, containers_of, dig, is_pod_of, name_of
 from gpu_conformance.node.probe import is_fake
 from gpu_conformance.report import figures
-from gpu_conformance.report.document import Cluster, Container, Grade, Node, Scenario
+from gpu_conformance.report.document import Cluster, Container, Grade, Node, Rehearsal, Scenario
 from gpu_conformance.report.known_failures import tags_of
+from gpu_conformance.report.rehearsal import rehearsal_in
 from gpu_conformance.sim.probes import PROBES
 
 # What a history that was tampered with can raise. The judge calls such a one inconclusive.
@@ -26,6 +28,9 @@ class Survey:
     def __init__(self, evidence: Path, deployment: str) -> None:
         # By scenario, the sorts of action in it.
         self.tags: dict[str, set[str]] = defaultdict(set)
+        # By scenario, what its suite told Allure.
+        self.allure: dict[str, list[Entry]] = {}
+        self.rehearsals: list[Rehearsal] = []
         self._deployment = deployment
         self._facts: dict[str, dict[str, None]] = {}
         self._nodes: dict[tuple[str, str], Node] = {}
@@ -38,6 +43,9 @@ class Survey:
         with suppress(*DAMAGE):
             self._look_through(history)
             self.tags[name] = tags_of(history)
+            self.allure[name] = history.notes(notes.ALLURE)
+            if history.notes(notes.TWIN):
+                self.rehearsals += filter(None, [rehearsal_in(history)])
             ends = [entry.data for entry in history.of_type("end")]
             is_cut = not ends or ends[0].get("trouble") == _INTERRUPTED
             self._taken_in[name] = Scenario(
@@ -46,6 +54,9 @@ class Survey:
                 began=history.header.began,
                 seconds=history.entries[-1].t if history.entries else 0,
                 wake_ups=len(history.of_type("aid")),
+                replaced_values=sorted(
+                    {p for e in history.notes(notes.REPLACED_VALUES) for p in e.data["value"]}
+                ),
                 time=figures.time_spent(history),
                 operator=figures.operator_figures(history, self._deployment),
             )

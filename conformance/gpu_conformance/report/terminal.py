@@ -12,6 +12,8 @@ from gpu_conformance.report.text import one_line, some
 
 def summary(outcome: Outcome, folder: Path) -> Iterator[str]:
     report = outcome.report
+    for title, text in wording.rehearsals(report):
+        yield from (title, _indented(text), "")
     for result in wording.failures(report):
         yield f"{result.id} fail ({result.remarks}): {result.claim}"
         yield _indented(wording.bug_report(result))

@@ -5,18 +5,21 @@ import json
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
-from gpu_conformance.report.document import COLUMNS, Case, Report, Result
+from gpu_conformance.report.document import COLUMNS, Case, Rehearsal, Report, Result
 from gpu_conformance.report.exploration import Exploration
 from gpu_conformance.report.survey import SIMULATED
 from gpu_conformance.report.text import counted, one_line, some
+
+T = TypeVar("T")
 
 GRADES = {
     "simulated": "simulated nodes under a real control plane",
     "kind": "a kind cluster with fake GPUs",
     "real": "real GPU nodes",
 }
-_MOST_EVENTS = 16
+_MOST_EVENTS, _FIRST_EVENTS, _LAST_EVENTS = 16, 4, 8
 _MOST_NAMES = 30
 _ROUTINE = ("hold ", "release ")
 
@@ -35,6 +38,8 @@ def tally(report: Report) -> str:
 def notices(report: Report) -> Iterator[str]:
     if report.run.free_text == "kept":
         yield "This report keeps free text, which may hold secrets: do not publish it."
+    if report.run.shard:
+        yield f"This is only shard {report.run.shard} of a run: `merge` gives the verdicts."
     if report.partial:
         done = sum(each.state in ("played", "skipped") for each in report.scenarios)
         total = counted(len(report.scenarios), "scenario")
@@ -69,7 +74,7 @@ def by_cause(results: Iterable[Result]) -> dict[str, list[Result]]:
 
 
 def bug_report(result: Result) -> str:
-    lines = [f"ground: {result.ground}"]
+    lines = [f"ground: {result.ground} {result.source}".strip()]
     if result.known_failure:
         lines.append(f"known: {result.known_failure}")
     alike: dict[str, list[Case]] = defaultdict(list)
@@ -92,16 +97,58 @@ def findings(report: Report) -> Iterator[tuple[str, str]]:
         yield f"Finding of {each.rule} ({state}): {each.test}", "\n".join(parts)
 
 
+def rehearsals(report: Report) -> Iterator[tuple[str, str]]:
+    """A title and a text for each play of `rehearse`. A later one has only what was different."""
+    told: dict[str, list[str]] = {}
+    for each in report.rehearsals:
+        rows = {label: lines for label, lines in _course(each).items() if lines != told.get(label)}
+        title = f"The upgrade of a twin of {each.size}"
+        if "delayed" in each.scenario:
+            title = f"{'The same' if told else title}, with the operator's writes to nodes delayed"
+        told |= rows
+        parts = (
+            f"{label}: {lines[0]}" if len(lines) == 1 else "\n  ".join([f"{label}:", *lines])
+            for label, lines in rows.items()
+        )
+        yield title, "\n".join(parts) or "It goes no differently."
+
+
+def _course(played: Rehearsal) -> dict[str, list[str]]:
+    order = ", then ".join(" and ".join(sorted(group)) for group in played.lose_driver)
+    rows = {
+        "Lose their driver": [f"{order}; at most {played.most_at_once} at once"] * bool(order),
+        "Evicted": played.evicted,
+        "Blocks": played.blocks,
+        "Restart": played.restarts,
+        "Different afterwards": played.differences,
+        "Not reproduced": played.not_reproduced,
+    }
+    return {
+        label: [*lines[:_MOST_NAMES], *["and more in report.json"] * (len(lines) > _MOST_NAMES)]
+        or ["nothing"]
+        for label, lines in rows.items()
+    }
+
+
 def _story(case: Case) -> Iterator[str]:
     yield case.message
     events = [f"{event.t:8.2f} s  {event.text}" for event in case.events]
     if len(events) > _MOST_EVENTS:
         # A long upgrade has dozens of holds and releases; what the cluster did matters more.
         kept = [n for n, event in enumerate(case.events) if not event.text.startswith(_ROUTINE)]
-        left_out = len(events) - len(kept[:_MOST_EVENTS])
-        events = [events[n] for n in kept[:_MOST_EVENTS]]
-        events.append(f"{'':12}and {counted(left_out, 'more event')} in report.html")
+        shown = [events[n] for n in first_and_decisive(kept)]
+        events = [
+            *shown,
+            f"{'':12}and {counted(len(events) - len(shown), 'more event')} in report.html",
+        ]
     yield from events
+
+
+def first_and_decisive(events: list[T]) -> list[T]:
+    """The last ones brought about the state that was judged."""
+    if len(events) <= _FIRST_EVENTS + _LAST_EVENTS:
+        return events
+    return events[:_FIRST_EVENTS] + events[-_LAST_EVENTS:]
 
 
 def tested(report: Report) -> dict[str, str]:
@@ -109,6 +156,9 @@ def tested(report: Report) -> dict[str, str]:
     run, cluster = report.run, report.cluster
     chart = run.chart
     aids = sum(scenario.wake_ups for scenario in report.scenarios)
+    replaced = defaultdict(list)
+    for path, name in ((p, each.name) for each in report.scenarios for p in each.replaced_values):
+        replaced[path].append(name)
     rows = {
         "Target": run.target,
         "Vendor, as stated": ", ".join(filter(None, (run.vendor.name, run.vendor.contact))),
@@ -122,8 +172,14 @@ def tested(report: Report) -> dict[str, str]:
         "Operator": _operator(report),
         "Laid over the image": ", ".join(run.operator_mounts),
         "Values": json.dumps(run.values, ensure_ascii=False) if run.values else "",
+        "Values that scenarios replaced": "; ".join(
+            f"{path} in {some(names, 3)}" for path, names in sorted(replaced.items())
+        ),
+        "Namespace": run.namespace,
+        "Made before the install": some(run.applied, _MOST_NAMES),
         "Grade of evidence": f"{report.grade}: {GRADES[report.grade]}",
         "Backend": run.backend,
+        "Helm": str(run.helm_version) if chart else "",
         **{key[:1].upper() + key[1:]: "; ".join(seen) for key, seen in cluster.facts.items()},
         **_grouped(
             "Nodes with {} GPUs", ((n.gpus, n.name) for n in cluster.nodes if n.gpus != "none")
@@ -192,7 +248,8 @@ def _operator(report: Report) -> str:
         return "; ".join(real)
     if run.image:
         return f"{run.image.reference}, {run.image.digest}"
-    return f"no image, but the local program {run.local_program}" if run.local_program else ""
+    program = ", ".join(filter(None, (run.local_program, run.local_program_digest)))
+    return program and f"no image, but the local program {program}"
 
 
 def _grouped(label: str, pairs: Iterable[tuple[str, str]]) -> dict[str, str]:

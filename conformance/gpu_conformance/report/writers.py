@@ -6,14 +6,15 @@ from gpu_conformance.report import allure, failures, html, junit, markdown, own_
 from gpu_conformance.report.outcome import Outcome
 
 
-def write_reports(outcome: Outcome, folder: Path) -> None:
+def write_reports(outcome: Outcome, folder: Path, allure_dir: Path | None = None) -> None:
     report = outcome.report
     _write(folder / "report.json", report.model_dump_json(by_alias=True, indent=1) + "\n")
     _write(folder / "junit.xml", junit.render(report))
     _write(folder / "summary.md", markdown.render(report))
     shown = failures.gather(outcome)
     _write(folder / "report.html", html.render(report, shown))
-    allure.write(report, shown, folder / own_files.ALLURE)
+    for each in filter(None, (folder / own_files.ALLURE, allure_dir)):
+        allure.write(outcome, shown, each)
 
 
 def _write(path: Path, text: str) -> None:

@@ -68,6 +68,10 @@ class ApiFaults:
         """Their events wait until `restore`."""
         self._arm(actions.DelayWatches(resource), "stall", resource)
 
+    def delay_writes(self, resource: str = "") -> None:
+        """They reach the API server only at `restore`."""
+        self._arm(actions.DelayWrites(resource), "delay", resource)
+
     def take_away(self) -> None:
         """Until `restore`."""
         self._arm(actions.TakeApiAway(), "away", "")

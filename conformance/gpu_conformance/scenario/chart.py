@@ -1,13 +1,13 @@
 """The `chart` fixture: rendering the target's chart, and installing it by each route."""
 
-from gpu_conformance.errors import Blocked
+from gpu_conformance.errors import Blocked, MissingObject
 from gpu_conformance.history import actions
 from gpu_conformance.kube.discovery import discover
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import CRD, SERVICE_ACCOUNT
 from gpu_conformance.kube.manifests import parse_manifest
 from gpu_conformance.kube.objects import Obj, annotations_of, dig, key_of, name_of
-from gpu_conformance.scenario import crd_upgrade
+from gpu_conformance.scenario import crd_upgrade, users_values
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.target.optional_parts import NONE_FOUND, OptionalParts, optional_parts_of
 from gpu_conformance.target.routes import ROUTES, Route
@@ -69,7 +69,11 @@ class Chart:
 
     def install_by(self, route: Route) -> None:
         context, target = self._context, self._target
+        if target.missing:
+            raise MissingObject(target.missing)
+        context.further_nodes()
         context.act(actions.InstallBy(route))
+        users_values.apply_objects(context, NAMESPACE)
         context.monitor.enter("present")
         crd_upgrade.hand_to_release_in(context, NAMESPACE)
         refusal = None
@@ -88,7 +92,8 @@ class Chart:
         context = self._context
         context.observe("list what is in the namespace default")
         added = context.run(context.backend.baseline.additions("default"))
-        strays = sorted(f"{kind.name} {name_of(obj)}" for kind, obj in added)
+        own = {f"{each['kind']} {name_of(each)}" for each in self._target.applied}
+        strays = sorted({f"{kind.name} {name_of(obj)}" for kind, obj in added} - own)
         context.recorder.note("added to default", strays)
 
     def _parts(self) -> OptionalParts:

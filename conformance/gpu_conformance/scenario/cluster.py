@@ -16,7 +16,7 @@ from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.facts import note_gpus
 from gpu_conformance.scenario.foreign_objects import podless_daemon_set
 from gpu_conformance.scenario.holds import Hold
-from gpu_conformance.scenario.node import Node, is_up
+from gpu_conformance.scenario.node import HOSTNAME, Node, is_up
 from gpu_conformance.scenario.rollout import Rollout
 
 
@@ -54,6 +54,7 @@ class Cluster:
         like = self.node(like) if isinstance(like, str) else like
         self._context.act(actions.AddNode(like.name, unlike))
         fresh: Any = {"layouts": [], "boot": 0, "powered": True, "devices": "visible", "faults": []}
+        fresh["labels"] = {k: v for k, v in like.machine.labels.items() if k != HOSTNAME}
         machine = replace(like.machine, name=f"joined-{len(self._names)}", **fresh)
         self._names += self._join([replace(machine, **unlike)])
         return self.node(self._names[-1])
@@ -65,11 +66,13 @@ class Cluster:
 
     def hold_new_drivers(self, crash: bool = False) -> Hold:
         """From now on, a driver container that starts on any node hangs, or crashes, unready."""
+        self._context.check_operands([DRIVER])
         labels = self._context.vendor.operands[DRIVER]
         return Hold(self._context, "the readiness of new drivers", "ready", None, labels, crash)
 
     def hold_old_drivers(self) -> Hold:
         """From now on, a driver pod that is deleted on any node does not end."""
+        self._context.check_operands([DRIVER])
         labels = self._context.vendor.operands[DRIVER]
         return Hold(self._context, "the end of old drivers", "stop", None, labels)
 
@@ -82,6 +85,7 @@ class Cluster:
         return name_of(context.create(DAEMON_SET, made))
 
     def _join(self, machines: Sequence[MachineState]) -> list[str]:
+        machines = self._context.target.provided_for(machines)
         names = [self._context.backend.add_node(machine) for machine in machines]
         for name, machine in zip(names, machines, strict=True):
             self._context.recorder.note(notes.users_labels(name), machine.labels)

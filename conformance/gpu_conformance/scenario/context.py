@@ -5,11 +5,12 @@ next action comes or the scenario ends, so that their holds overlap.
 """
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from gpu_conformance.checks.causes import causes
 from gpu_conformance.checks.claim import Claim, State
 from gpu_conformance.checks.judge import Judge
 from gpu_conformance.cluster.base import Backend
@@ -25,7 +26,7 @@ from gpu_conformance.kube.api import MERGE
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, is_deleting, merged, name_of, uid_of, version_of
-from gpu_conformance.scenario import wake_up
+from gpu_conformance.scenario import missing_objects, wake_up
 from gpu_conformance.scenario.operator_monitor import OperatorMonitor
 from gpu_conformance.scenario.pace import Pace
 from gpu_conformance.scenario.timekeeper import LOOK_SECONDS, Timekeeper
@@ -74,6 +75,10 @@ class ScenarioContext:
         self.first_ready: State | None = None
         # The requirements that have failed so far.
         self.failed: set[str] = set()
+        # For the taints that the nodes of `--topology` have of their own.
+        self.tolerations: list[Obj] = []
+        # Brings the nodes of `--topology` that have no part in the scenario.
+        self.further_nodes: Callable[[], object] = lambda: None
         self._last_action: Entry | None = None
         self._step: tuple[Entry, World] | None = None
         self._pending: list[_Open] = []
@@ -99,6 +104,17 @@ class ScenarioContext:
             world = self.recorder.world()
             self._latest = (length, State(world, world, self.vendor))
         return self._latest[1]
+
+    def check_operands(self, needed: Collection[str]) -> None:
+        if off := sorted(self.target.turned_off.intersection(needed) - set(self.settings.enabled)):
+            raise Unavailable(f"needs {', '.join(off)}, which the values turn off")
+
+    def check_taints(self, settings: Settings) -> None:
+        """These settings leave the user's tolerations out."""
+        is_bare = settings.default_tolerations or settings.no_tolerations or settings.driver_pools
+        if is_bare and self.tolerations:
+            key = self.tolerations[0]["key"]
+            raise Unavailable(f"needs GPU nodes without the taint {key}, which --topology lacks")
 
     def act(self, action: actions.Action) -> None:
         """Call it just before carrying out the action."""
@@ -202,10 +218,11 @@ class ScenarioContext:
 
     def require(self, obstacle: Callable[[State], str | None], within: Within = "step") -> None:
         if found := self.await_operator(obstacle, within):
-            denials = list(self.recorder.world().denials)[:3]
-            raise Blocked(
-                "; ".join([found, *(f"the API server forbade {each}" for each in denials)])
-            )
+            missing_objects.check(self.target, state := self.state())
+            denials = [f"the API server forbade {each}" for each in state.world.denials][:3]
+            self.monitor.read_log()
+            why = causes(self.state(), self.recorder.history().entries)
+            raise Blocked("\n".join(["; ".join([found, *denials]), *why]))
 
     def await_reaction_time(self) -> None:
         """Waits for the operator's reaction time, unless a pending expectation will do so."""
@@ -304,6 +321,9 @@ class ScenarioContext:
                 or self.timekeeper.pass_time(began)
                 or (true_since is None and self.timekeeper.is_silence_to_be_timed())
             ):
+                if untrue:
+                    # A crash may be the cause, and a verdict shows only what its span has.
+                    self.monitor.read_log()
                 end = self.timekeeper.beat()
                 closed = [replace(each.expectation, end=end.n) for each in pending]
                 # Judging reads the whole history, so it is tried only once it could succeed.
@@ -323,6 +343,8 @@ class ScenarioContext:
         found = [(each.requirement, judge.judge(each)) for each in closed]
         if is_decided := not any(judgement.too_short for _, judgement in found):
             self.failed |= {id_ for id_, judgement in found if judgement.verdict == "fail"}
+            if self.failed:
+                missing_objects.check(self.target, self.state())
         return is_decided
 
     def _first_untrue(self, pending: list[_Open], state: State) -> Expectation | None:
@@ -349,9 +371,10 @@ class ScenarioContext:
         """Waits until the recorder has seen the write, so that no claim is judged without it."""
 
         def is_recorded(world: World) -> bool:
-            return (seen := world.latest(written)) is not None and version_of(seen) >= version_of(
-                written
-            )
+            if (seen := world.latest(written)) is None:
+                # Taking the last finalizer off an object is the end of it.
+                return is_deleting(written)
+            return version_of(seen) >= version_of(written)
 
         self.await_cluster(f"{written['kind']} {name_of(written)} to be recorded", is_recorded)
         return written

@@ -24,7 +24,15 @@ _WITHOUT_PODS = ("STALE-001", "STALE-006", "STALE-007")
 
 
 def kinds_of(vendor: Vendor) -> list[Kind]:
-    return [NODE, POD, DAEMON_SET, DEPLOYMENT, *vendor.kinds.values(), *vendor.record_kinds]
+    return [
+        NODE,
+        POD,
+        DAEMON_SET,
+        DEPLOYMENT,
+        *vendor.kinds.values(),
+        *vendor.record_kinds,
+        *vendor.other_modes,
+    ]
 
 
 class Dump:
@@ -44,8 +52,10 @@ class Dump:
         places = {"", *self._namespaces, *map(namespace_of, own)}
         self.objects = [each for each in objects if namespace_of(each) in places]
 
-    def history(self, stored: list[Obj], dialect: str, ids: Collection[str]) -> History:
-        """`stored` are its objects as the evidence is to have them."""
+    def history(
+        self, stored: list[Obj], dialect: str, ids: Collection[str], taken: float
+    ) -> History:
+        """`stored` are its objects as the evidence is to have them. Only a snapshot is `taken`."""
         history = History(Header(SCENARIO, dialect, time.time(), ordered=False))
 
         def add(sort: EntryType, **data: object) -> int:
@@ -55,7 +65,7 @@ class Dump:
         add("note", name="cluster", value={"backend": BACKEND})
         for each in stored:
             add("object", object=each, gone=False)
-        world, now = World.of(stored), _latest_moment(self.objects)
+        world, now = World.of(stored), taken or _latest_moment(self.objects)
         state, claims = State(world, world, self._vendor), claims_as_found(now)
         skipped = {id_: why for id_ in ids if (why := self._lack(id_, claims[id_], state))}
         add("note", name=notes.SKIPPED, value=skipped)

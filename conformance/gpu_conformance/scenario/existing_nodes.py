@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from gpu_conformance.cluster.base import REBOOT
 from gpu_conformance.cluster.topology import gpu_models
 from gpu_conformance.fleet.gpu_labels import Partitioning
 from gpu_conformance.history import notes
@@ -87,12 +88,24 @@ class ExistingNode(Node):
         """The real GPUs cannot be read from here, so they are taken to be as requested."""
         if (labels := self._context.vendor.labels).partitioning_taint:
             raise Unavailable("would repartition in a way that putting a label back does not undo")
+        self._evict(only_with_gpus=True)
         super().partition(partitioning)
         state = self._context.state()
         with suppress(KeyError):
-            right = labels.as_asked(state.strategy, state.nodes[self.name].obj, self.machine)
+            obj = state.nodes[self.name].obj
+            right = labels.as_asked(state.strategy_on(obj), obj, self.machine)
             layouts = [None if each is None else list(each) for each in right.layouts]
             _note(self._context, replace(self.machine, layouts=layouts))
+
+    def reboot(self) -> None:
+        if REBOOT in self._context.backend.capabilities:
+            self._evict(only_with_gpus=False)
+        super().reboot()
+
+    def _evict(self, only_with_gpus: bool) -> None:
+        """The cordon keeps the pods from coming back, and is lifted with the scenario's end."""
+        self._context.settle()
+        self._context.backend.evict(self.name, only_with_gpus, first=self.cordon)
 
 
 def _note(context: ScenarioContext, machine: MachineState) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 
 from gpu_conformance.checks.claim import Claim
+from gpu_conformance.checks.claims import fields
+from gpu_conformance.scenario import kinds
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.timeouts import Within
 
@@ -17,6 +19,7 @@ class Expect:
     def given(self, *claims: Claim, within: Within = "step") -> None:
         """Waits for what the rest needs. If it never comes, the scenario is inconclusive."""
         _check_claims(claims, about_state=True)
+        self._record_their_kinds(claims)
         self._context.given(claims, within)
 
     def eventually(self, requirement: str, *claims: Claim, within: Within = "step") -> None:
@@ -45,7 +48,20 @@ class Expect:
         if requirement not in self._requirements:
             raise ValueError(f"{requirement} is not in this test's @requirements(...)")
         _check_claims(claims, about_state)
+        self._record_their_kinds(claims)
         return claims
+
+    def _record_their_kinds(self, claims: Collection[Claim]) -> None:
+        for claim in (each for each in claims if each.checker in fields.CHECKERS):
+            fields.compiled(claim.arguments.get("path", "$"))
+            if claim.arguments["kind"] == "Secret" and claim.arguments.keys() & {
+                "equals",
+                "contains",
+            }:
+                raise ValueError(
+                    "what a Secret holds is never on record: claim only that it is there"
+                )
+            kinds.recorded(self._context, claim.arguments["kind"])
 
 
 def _check_claims(claims: Collection[Claim], about_state: bool) -> None:

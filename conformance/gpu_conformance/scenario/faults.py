@@ -7,13 +7,11 @@ from gpu_conformance.checks.rules.honesty import is_contradicted
 from gpu_conformance.fleet.model import DRIVER, MADE_BY_SCENARIO, WORKLOAD_LABELS
 from gpu_conformance.history import actions
 from gpu_conformance.kube.api import STRATEGIC
-from gpu_conformance.kube.kinds import DAEMON_SET, POD, Kind
+from gpu_conformance.kube.kinds import BUDGET, DAEMON_SET, POD
 from gpu_conformance.kube.objects import Obj, name_of, namespace_of, pod_spec_of
 from gpu_conformance.scenario import settling, wake_up
 from gpu_conformance.scenario.api_faults import ApiFaults
 from gpu_conformance.scenario.context import ScenarioContext
-
-_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", True)
 
 
 class Faults:
@@ -67,7 +65,7 @@ class Faults:
         budget = {"metadata": {"name": "workloads", "namespace": "default"}, "spec": spec}
         context.act(actions.SetEvictions(policy))
         context.run(
-            (context.api.create if policy == "forbid" else context.api.delete)(_BUDGET, budget)
+            (context.api.create if policy == "forbid" else context.api.delete)(BUDGET, budget)
         )
 
     def stall_scheduler(self) -> None:

@@ -3,7 +3,7 @@
 A backend that owns its cluster has none, so there the fixture first installs one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 
 from gpu_conformance.checks import claims
@@ -12,13 +12,14 @@ from gpu_conformance.checks.catalogue import Requirement
 from gpu_conformance.checks.claim import Claim, NoSubject, NotArisen, Span, State
 from gpu_conformance.checks.claims.upgrade import not_upgraded
 from gpu_conformance.checks.node_exclusions import NodeExclusions
+from gpu_conformance.cluster.topology import Nodes
 from gpu_conformance.history.entries import Mode
 from gpu_conformance.history.world import World
-from gpu_conformance.node.machine import MachineState
 from gpu_conformance.scenario import probing, watching
 from gpu_conformance.scenario.cluster import Cluster
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.facts import note_facts, note_gpus
+from gpu_conformance.scenario.given_nodes import cluster_for
 from gpu_conformance.scenario.release import Release
 
 
@@ -26,21 +27,23 @@ class Installation:
     def __init__(
         self,
         context: ScenarioContext,
-        machines: Sequence[MachineState],
+        topology: Nodes | None,
         requirements: Mapping[str, Requirement],
     ) -> None:
         # How long a status should take to follow a change, and how long it may.
         self.status_times = context.timeouts.deadlines["status"], context.timeouts.deadlines["step"]
         self._context = context
-        self._machines = machines
+        self._topology = topology
         self._requirements = requirements
 
     def look(self) -> float:
         """Returns the time by the server's clock."""
         context, backend = self._context, self._context.backend
         if backend.own_nodes is None:
-            own = backend.workstation if "nvml" in context.vendor.promises else None
-            Cluster(context, [own] if own else self._machines)
+            if backend.workstation and "nvml" in context.vendor.promises:
+                Cluster(context, [backend.workstation])
+            else:
+                cluster_for(context, self._topology)
         if not backend.has_operator:
             Release(context).install()
             # The status plays no part in this wait, because it is what will be judged.

@@ -34,6 +34,8 @@ from gpu_conformance.node.machine import NFD, Devices, FaultKind, MachineState
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.holds import Hold
 
+HOSTNAME = "kubernetes.io/hostname"
+
 
 class Node:
     def __init__(self, context: ScenarioContext, name: str) -> None:
@@ -168,11 +170,13 @@ class Node:
     def hold(self, step: Step, component: str = DRIVER, fail: bool = False) -> Hold:
         """Stops or fails a step of an operand's pods; `repartition` and `boot` have no pod."""
         of_pod = step not in ("repartition", "boot")
+        self._context.check_operands([component] * of_pod)
         what = f"the {step} of {f'the {component} pod on ' if of_pod else ''}{self.name}"
         labels = self._context.vendor.operands[component] if of_pod else {}
         return Hold(self._context, what, step, self.name, labels, fail)
 
     def delete_pod(self, operand: str) -> None:
+        self._context.check_operands([operand])
         self._context.act(actions.DeletePod(self.name, operand))
         for pod in self._context.state().operands_on(self.name, operand):
             self._context.delete(POD, pod)
@@ -195,16 +199,18 @@ class Node:
         self, has_local_storage: bool = False, has_sidecar_first: bool = False
     ) -> None:
         """A bare pod that asks for one GPU or partition, and runs until it is evicted."""
-        context, limits = self._context, self._one_gpu()
+        context = self._context
+        context.act(actions.RunWorkload(self.name, has_local_storage, has_sidecar_first))
+        limits = self._one_gpu()
         metadata = {"generateName": "workload-", "namespace": "default", "labels": WORKLOAD_LABELS}
         sidecars = [context.backend.idle_container("sidecar")] * has_sidecar_first
         spec = {
             "nodeSelector": self._selector(),
+            "tolerations": self._tolerations(),
             "terminationGracePeriodSeconds": 600,
             "containers": [*sidecars, context.backend.idle_container("workload") | limits],
             "volumes": [{"name": "scratch", "emptyDir": {}}] * has_local_storage,
         }
-        context.act(actions.RunWorkload(self.name, has_local_storage, has_sidecar_first))
         pod = context.create(POD, {"metadata": metadata, "spec": spec})
         never = f"a pod that asks for a GPU does not start on {self.name}"
         context.require(lambda state: None if is_ready(state.world.latest(pod) or pod) else never)
@@ -224,6 +230,7 @@ class Node:
         container = context.backend.idle_container("daemon")
         pod = {
             "nodeSelector": self._selector() | named,
+            "tolerations": self._tolerations(),
             "containers": [container | self._one_gpu() if asks_for_gpu else container],
         }
         labels = DAEMON_LABELS | {"node": self.name}
@@ -239,8 +246,12 @@ class Node:
         context.end_step()
 
     def _selector(self) -> dict[str, str]:
-        hostname = "kubernetes.io/hostname"
-        return {hostname: labels_of(self._object).get(hostname, self.name)}
+        return {HOSTNAME: labels_of(self._object).get(HOSTNAME, self.name)}
+
+    def _tolerations(self) -> list[Obj]:
+        """For the taints that the node joined with."""
+        taints = machine.taints if (machine := self._context.world.machine(self.name)) else ()
+        return [{"key": each["key"], "operator": "Exists"} for each in taints]
 
     def _one_gpu(self) -> Obj:
         vendor = self._context.vendor

@@ -9,10 +9,11 @@ from gpu_conformance.checks.claim import State
 from gpu_conformance.checks.verdicts import is_stand_in
 from gpu_conformance.errors import Blocked
 from gpu_conformance.fleet.gpu_labels import Sharing
-from gpu_conformance.fleet.model import Role
+from gpu_conformance.fleet.model import DRIVER, Role
 from gpu_conformance.fleet.promises import Promise
+from gpu_conformance.fleet.settings import settings_from
 from gpu_conformance.history import actions, notes
-from gpu_conformance.kube.api import INVALID, MERGE, ApiError
+from gpu_conformance.kube.api import INVALID, JSON_PATCH, MERGE, ApiError
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import CONFIG_MAP, POD
 from gpu_conformance.kube.objects import Obj, is_deleting, merged, name_of
@@ -22,7 +23,6 @@ from gpu_conformance.scenario.operator_process import OperatorProcess
 from gpu_conformance.scenario.release import Release
 
 _SHARING = "gpu-sharing"
-_JSON_PATCH = "application/json-patch+json"
 
 
 class Operator(OperatorProcess):
@@ -59,7 +59,22 @@ class Operator(OperatorProcess):
 
     def configure(self, **settings: Any) -> None:
         """Changes these `Settings` in the live policy, in one write."""
-        self._context.configure(actions.Configure(settings))
+        context, asked = self._context, settings_from(settings)
+        context.check_operands(asked.operands() - set(asked.enabled))
+        context.check_taints(asked)
+        is_users = context.target.has_driver_pools and context.settings.driver_pools is None
+        if is_users and (asked.is_about_the_driver or DRIVER in asked.disabled):
+            raise Unavailable("needs the policy to own the driver, which the values take from it")
+        context.configure(actions.Configure(settings))
+
+    def runs(self, operand: str, needed_by: str) -> bool:
+        """If the user's values turn the operand off, that requirement is skipped."""
+        try:
+            self._context.check_operands([operand])
+        except Unavailable as lack:
+            self._context.skip(needed_by, str(lack), for_good=True)
+            return False
+        return True
 
     def share_gpus(self, **entries: Obj | None) -> str:
         """Writes the device plugin's ConfigMap, and returns its name for the setting `sharing`.
@@ -104,7 +119,7 @@ class Operator(OperatorProcess):
         patch: Any = (
             {"spec": spec} if merge else [{"op": "replace", "path": "/spec", "value": spec}]
         )
-        style = MERGE if merge else _JSON_PATCH
+        style = MERGE if merge else JSON_PATCH
         context.patch(context.vendor.kind(role), context.config(role).obj, patch, style)
 
     def driver(self, name: str) -> Driver:

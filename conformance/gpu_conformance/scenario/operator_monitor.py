@@ -63,7 +63,8 @@ class OperatorMonitor:
             elif source in self._told:
                 continue
             elif not source.startswith(self.deployment):
-                if report := self._read_crash(source, text):
+                # Only on simulated nodes is every other program one of the operator's agents.
+                if report := self._log and self._read_crash(source, text):
                     reports.append(f"in {source.partition('/')[2]}: {report}")
             elif text.startswith(PROBE_FAILS):
                 failure = text.removeprefix(PROBE_FAILS)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gpu_conformance.checks.claim import State
-from gpu_conformance.errors import Blocked
+from gpu_conformance.errors import Blocked, MissingObject
 from gpu_conformance.history import actions
 from gpu_conformance.history.world import World
 from gpu_conformance.kube.kinds import DEPLOYMENT, POD
@@ -74,6 +74,8 @@ class OperatorProcess:
 
         try:
             self._context.require(obstacle, "startup")
+        except MissingObject:
+            raise
         except Blocked as blocked:
             unready = (pod for pod in self._pods(self._context.world) if not is_ready(pod))
             failing = self._context.monitor.note_failing_probes(list(map(name_of, unready)))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from gpu_conformance.checks.claim import State
 from gpu_conformance.checks.node_exclusions import NodeExclusions
@@ -34,7 +35,12 @@ def probe(context: ScenarioContext, now: float) -> Probed:
     if not nodes:
         first = next((f": on {name}, {why}" for name, why in spared.items()), "")
         raise Unavailable(f"needs a GPU node that can spare a probe{first}")
-    has_class = context.run(context.api.find(_RUNTIME_CLASS, vendor.runtime_class))
+    config = context.config().obj
+
+    @cache
+    def class_for(sees_all: bool) -> str | None:
+        name = vendor.runtime_class(config, sees_all)
+        return name if name and context.run(context.api.find(_RUNTIME_CLASS, name)) else None
 
     def pod_for(node: str, asks_for: str | None = None) -> Obj:
         return probes.probe_pod(
@@ -44,12 +50,17 @@ def probe(context: ScenarioContext, now: float) -> Probed:
             vendor.probe_env(sees_all=not asks_for),
             asks_for=asks_for,
             privileged=not asks_for and context.vendor.labels.is_partitioned(nodes[node]),
-            runtime_class=vendor.runtime_class if has_class else None,
+            runtime_class=class_for(not asks_for),
         )
 
     context.observe(f"probe the GPUs of {', '.join(nodes)}")
-    for name, pod in _run(context, {name: pod_for(name) for name in nodes}).items():
-        context.recorder.note(notes.gpu_inventory(name), probes.reading_of(pod))
+    if why := vendor.why_unreadable(config):
+        readings = {name: {"skipped": why} for name in nodes}
+    else:
+        pods = _run(context, {name: pod_for(name) for name in nodes})
+        readings = {name: probes.reading_of(pod) for name, pod in pods.items()}
+    for name, reading in readings.items():
+        context.recorder.note(notes.gpu_inventory(name), reading)
 
     # Counted afresh, because others' pods come and go.
     free = {name: next(iter(_free_and_used(context, name)[0]), None) for name in nodes}

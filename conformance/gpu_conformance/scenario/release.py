@@ -6,24 +6,30 @@ from typing import Any
 from gpu_conformance.checks.claim import Claim
 from gpu_conformance.checks.claims.chart import helm_succeeded
 from gpu_conformance.cluster import setup
-from gpu_conformance.errors import Blocked
+from gpu_conformance.errors import Blocked, MissingObject
 from gpu_conformance.fleet.settings import Settings, settings_from
 from gpu_conformance.history import actions
+from gpu_conformance.kube.api import JSON_PATCH
 from gpu_conformance.kube.guard import Unavailable
-from gpu_conformance.kube.kinds import CONFIG_MAP, SECRET
-from gpu_conformance.kube.objects import Obj, dig, merged, name_of
+from gpu_conformance.kube.kinds import CONFIG_MAP, SECRET, Kind
+from gpu_conformance.kube.objects import Obj, dig, name_of
 from gpu_conformance.kube.schemas import leaves
-from gpu_conformance.scenario import crd_upgrade
+from gpu_conformance.scenario import crd_upgrade, users_values
 from gpu_conformance.scenario.context import ScenarioContext
 from gpu_conformance.scenario.holds import Hold
 from gpu_conformance.scenario.inventory import Inventory
 from gpu_conformance.scenario.operator_process import OperatorProcess
 from gpu_conformance.target import routes
 from gpu_conformance.target.helm import Helm
+from gpu_conformance.target.present import with_texts_of
 from gpu_conformance.tools.commands import CommandFailed
 
 # The cluster has the CRDs already, and the API server validates what helm would.
 _QUICKLY = ("--skip-crds", "--disable-openapi-validation")
+_EDITS = (
+    *(actions.Configure, actions.WriteSpec, actions.SetField, actions.CopyPolicy),
+    *(actions.SelectNodes, actions.UpgradeDriver, actions.Apply, actions.Patch),
+)
 
 
 class Release:
@@ -37,9 +43,10 @@ class Release:
 
     def install(self, values: Obj | None = None, **settings: Any) -> None:
         """`values` go on top of the user's and the settings'."""
+        self._choose(settings)
         self.context.act(actions.Install(values or {}, settings))
         self.context.monitor.enter("present")
-        self._install(self._target.helm, settings, values or {})
+        self._install(self._target.helm, values or {})
 
     def install_with(self, settings: Settings, configs: Sequence[Obj]) -> None:
         """These configs take the place of the chart's before the operator first runs."""
@@ -47,7 +54,8 @@ class Release:
         hold = Hold(context, "the operator's start", "start", None, self._target.operator_labels)
         context.act(actions.Install({}, {}))
         context.monitor.enter("present")
-        self._run_helm_install(self._target.helm, vars(settings), {})
+        context.settings = settings
+        self._run_helm_install(self._target.helm, {})
         for kind in kinds.values():
             for made in context.run(context.api.list(kind)):
                 context.delete(kind, made)
@@ -55,6 +63,39 @@ class Release:
             context.create(kinds[config["kind"]], config)
         hold.release()
         self._process.await_running()
+
+    def install_present(self, configs: Sequence[Obj]) -> None:
+        """The release of a snapshot, with its configs as they were found."""
+        context, older, kinds = self.context, self._target.older, self.context.vendor.kinds
+        assert older
+        hold = Hold(context, "the operator's start", "start", None, self._target.operator_labels)
+        context.needs_new_cluster = self._is_older = True
+        context.act(actions.InstallOlder({}))
+        context.monitor.enter("older")
+        self._run_helm_install(older.helm, {})
+        for kind in dict.fromkeys(kinds.values()):
+            found = [each for each in configs if each["kind"] == kind.name]
+            self._make_like(kind, found, context.run(context.api.list(kind)))
+        hold.release()
+        self._process.await_running()
+
+    def _make_like(self, kind: Kind, found: list[Obj], made: list[Obj]) -> None:
+        """What the chart has made stays the chart's, or its upgrade would make a second."""
+        context, by_name = self.context, {name_of(each): each for each in made}
+        for config in found:
+            own = by_name.pop(name_of(config), None)
+            if own is None and len(found) == len(by_name) == 1:
+                own = by_name.popitem()[1]
+            spec = with_texts_of(config.get("spec") or {}, dig(own, "spec"))
+            if own is None:
+                place = {"name": name_of(config), "namespace": self._namespace * kind.namespaced}
+                context.create(kind, {"metadata": place, "spec": spec})
+            elif spec != own["spec"]:
+                context.patch(
+                    kind, own, [{"op": "add", "path": "/spec", "value": spec}], JSON_PATCH
+                )
+        for each in by_name.values():
+            context.delete(kind, each)
 
     def install_older(self, **settings: Any) -> None:
         older = self._target.older
@@ -69,6 +110,7 @@ class Release:
             and crd_upgrade.undefined([driver_kind], older.crds)
         ):
             raise Unavailable(f"needs driver-pools: the older release has no {driver_kind.name}")
+        self._choose(settings)
         # Either operator may itself bring its CRDs, at any time.
         context.needs_new_cluster |= older.crds != self._target.crds()
         image = f", {older.image.digest}" if older.image else ""
@@ -78,13 +120,16 @@ class Release:
         context.act(actions.InstallOlder(settings))
         context.monitor.enter("older")
         self._is_older = True
-        self._install(older.helm, settings, {})
+        self._install(older.helm, {})
 
     def upgrade(self, **settings: Any) -> Claim:
         """To the chart under test, with these settings changed. Returns the claim that it works."""
         context, helm = self.context, self._target.helm
+        asked = settings_from(settings)
+        context.check_operands(asked.operands() - set(asked.enabled))
+        context.check_taints(asked)
         context.settings = settings_from(vars(context.settings) | settings)
-        values = context.vendor.values(context.settings)
+        values = users_values.values_for(context, context.settings)
         by_hand = crd_upgrade.to_apply_by_hand(self._target) if self._is_older else []
         before, since = crd_upgrade.revisions(context), context.recorder.length()
         context.needs_new_cluster, was_needed = True, context.needs_new_cluster
@@ -93,7 +138,8 @@ class Release:
             if by_hand:
                 self._apply_crds(by_hand)
             context.act(actions.Upgrade(settings))
-            helm.upgrade(context.backend.kubeconfig, self._namespace, values, *_QUICKLY)
+            flags = (*_QUICKLY, *["--force-conflicts"] * self._has_own_edits())
+            helm.upgrade(context.backend.kubeconfig, self._namespace, values, *flags)
         except CommandFailed as failure:
             error = self._refusal(failure)
         if self._is_older and not by_hand:
@@ -139,16 +185,25 @@ class Release:
             context.run(context.api.create(CONFIG_MAP, metadata | {"data": {"file": "text"}}))
             context.run(context.api.create(SECRET, metadata))
 
-    def _install(self, helm: Helm, settings: Obj, on_top: Obj) -> None:
-        values = self._run_helm_install(helm, settings, on_top)
+    def _choose(self, settings: Obj) -> None:
+        self.context.settings = users_values.settings_to_install(
+            self.context, settings_from(settings)
+        )
+
+    def _install(self, helm: Helm, on_top: Obj) -> None:
+        values = self._run_helm_install(helm, on_top)
         self.context.make_users_config(self._namespace, values, self._is_older)
         self._process.await_running()
 
-    def _run_helm_install(self, helm: Helm, settings: Obj, on_top: Obj) -> Obj:
+    def _run_helm_install(self, helm: Helm, on_top: Obj) -> Obj:
         context = self.context
-        old_version = self._target.file.driver_versions[0]
-        context.settings = settings_from({"driver_version": old_version, **settings})
-        values = merged(context.vendor.values(context.settings), on_top)
+        if self._target.missing:
+            raise MissingObject(self._target.missing)
+        # An upgrade takes longer with each node, and a percentage allows more at once.
+        if not context.settings.upgrades:
+            context.further_nodes()
+        values = users_values.values_for(context, context.settings, on_top)
+        users_values.apply_objects(context, self._namespace)
         crd_upgrade.hand_to_release_in(context, self._namespace)
         try:
             helm.install(context.backend.kubeconfig, self._namespace, values, *_QUICKLY)
@@ -156,6 +211,11 @@ class Release:
             context.check_cluster()
             raise Blocked(f"the chart could not be installed: {failure}") from failure
         return values
+
+    def _has_own_edits(self) -> bool:
+        """Helm 4 refuses to undo another's edit. The scenario's own are no fault of the chart."""
+        done = map(actions.action_in, self.context.world.actions)
+        return self._target.helm.version == 4 and any(isinstance(each, _EDITS) for each in done)
 
     def _apply_crds(self, crds: list[Obj]) -> None:
         context = self.context

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property, partial
-from itertools import groupby
 from pathlib import Path
 
 from gpu_conformance.checks.plan import PlannedScenario
@@ -12,7 +11,7 @@ from gpu_conformance.checks.rules import AS_FRESH
 from gpu_conformance.cluster import meter
 from gpu_conformance.cluster.base import Backend
 from gpu_conformance.cluster.scratch import scratch_folder
-from gpu_conformance.errors import Blocked, HarnessError, InputError
+from gpu_conformance.errors import Blocked, HarnessError, InputError, MissingObject
 from gpu_conformance.fleet.promises import PROMISES, lack_of
 from gpu_conformance.history.entries import Header, History
 from gpu_conformance.history.recorder import Recorder
@@ -125,11 +124,11 @@ class WorkerCluster:
         further = [
             o for o in first if o["kind"] == CRD.name and name_of(o) not in map(name_of, crds)
         ]
-        backend.start([*further, *crds], [namespace, chart.NAMESPACE])
+        named = filter(None, map(namespace_of, self.target.applied if self._is_own else ()))
+        backend.start([*further, *crds], [*dict.fromkeys([namespace, chart.NAMESPACE, *named])])
         if others := [obj for obj in first if obj["kind"] != CRD.name]:
             try:
-                for where, objects in groupby(others, lambda o: namespace_of(o) or namespace):
-                    routes.apply(self.target.helm, backend.kubeconfig, [*objects], f"-n={where}")
+                routes.apply_in(self.target.helm, backend.kubeconfig, others, namespace)
             except CommandFailed as failure:
                 raise InputError(f"cannot apply the target's `install_first`: {failure}") from None
             backend.client.run(backend.baseline.take())
@@ -183,7 +182,7 @@ class ScenarioRun:
         self.scenario = scenario
         # Why some of its evidence could not be kept.
         self.loss: str | None = None
-        self._worker = worker
+        self._worker, self._is_over = worker, False
         self._context: ScenarioContext | None = None
         ordered = worker.backend.is_ordered
         header = Header(scenario.name, worker.target.file.dialect, time.time(), ordered)
@@ -195,6 +194,11 @@ class ScenarioRun:
         if why := found_operator.absence(self._context):
             raise Blocked(why)
         return self._context
+
+    def note(self, name: str, value: object) -> None:
+        """Nothing is noted after the end."""
+        if not self._is_over:
+            self._recorder.note(name, value)
 
     def skip(self, reason: str) -> History:
         self._record_rules_if_possible()
@@ -212,6 +216,8 @@ class ScenarioRun:
     def _wind_up(self, error: Exception | None) -> str | None:
         if isinstance(error, HarnessError | InputError):
             return self._worker.diagnose(error)
+        if isinstance(error, MissingObject):
+            return str(error)
         if error and not isinstance(error, Blocked):
             self._record_rules_if_possible()
             return f"the scenario's own code raised {error!r}"
@@ -223,6 +229,8 @@ class ScenarioRun:
                 rules.record(self._context)
                 if not error:
                     return found_operator.absence(self._context)
+        except MissingObject as missing:
+            return str(missing)
         except HarnessError as failure:
             return self._worker.diagnose(failure)
         return f"the scenario could not go on: {error}" if error else None
@@ -242,6 +250,7 @@ class ScenarioRun:
     def _close(self, **ending: str | None) -> History:
         if self._context:
             self._worker.note_usage(self._recorder)
+        self._is_over = True
         self._recorder.add("end", **ending)
         self._recorder.close()
         self.loss = self._recorder.file.trouble

@@ -146,6 +146,10 @@ async def _write(
     # To a create or a delete, a conflict would be an untrue answer about the object.
     refusals = [code for code in _REASONS if code != "409" or request.method in ("PUT", "PATCH")]
     body = await request.read()
+    if record := faults.count(pod, resource, ["delay"]):
+        await faults.note_strike(record, request)
+    if resource not in _ROUTINE:
+        await faults.changes.until(lambda: not faults.has(pod, "delay", resource))
     if record := faults.count(pod, resource, [*refusals, "cut-off"]):
         await faults.note_strike(record, request)
         if (code := record["data"]["fault"]) == "cut-off":

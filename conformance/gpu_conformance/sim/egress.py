@@ -1,4 +1,4 @@
-"""Carrying the API server's calls to a Service, such as a webhook's, into the sandbox behind it.
+"""Carrying the API server's calls to a Service, such as a webhook's, or to a kubelet.
 
 The API server sends them to a socket file as HTTP CONNECT requests, so TLS stays end to end.
 """
@@ -7,10 +7,12 @@ import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.kinds import Kind
 from gpu_conformance.kube.objects import Obj, has_labels, namespace_of
+from gpu_conformance.sim import log_server
 from gpu_conformance.sim.config import EGRESS_SOCKET
 from gpu_conformance.sim.sandbox.relay import carry
 
@@ -22,8 +24,9 @@ _LONGEST_REQUEST = 8192
 
 
 class Egress:
-    def __init__(self, api: Api) -> None:
-        self._api = api
+    def __init__(self, api: Api, folder: Path) -> None:
+        self._api, self._folder = api, folder
+        self._log_server: asyncio.Task[None] | None = None
         # For each container that runs in a sandbox: its pod, and its own spec.
         self._sandboxes: dict[int, tuple[Connect, Obj, Obj]] = {}
 
@@ -59,6 +62,13 @@ class Egress:
                 await carry(caller, inside)
         return None
 
+    async def _to_kubelet(self, port: int) -> socket.socket:
+        self._log_server = self._log_server or asyncio.create_task(log_server.start(self._folder))
+        await self._log_server
+        (inside := socket.socket(socket.AF_UNIX)).setblocking(False)
+        await asyncio.get_running_loop().sock_connect(inside, log_server.SOCKET)
+        return inside
+
     async def _behind(self, address: str, port: str) -> tuple[Connect, int] | None:
         for service in await self._api.list(_SERVICE):
             spec = service["spec"]
@@ -72,4 +82,4 @@ class Egress:
                     number = named.get(targets[0], targets[0])
                     if isinstance(number, int):
                         return connect, number
-        return None
+        return (self._to_kubelet, 0) if port == log_server.KUBELET_PORT else None

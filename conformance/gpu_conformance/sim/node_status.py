@@ -40,7 +40,7 @@ class NodeStatus:
 
     def registration(self, state: MachineState) -> Obj:
         labels = {
-            "kubernetes.io/hostname": state.name,
+            "kubernetes.io/hostname": state.name[:63].rstrip("-."),
             "kubernetes.io/os": "linux",
             "kubernetes.io/arch": state.arch,
             "beta.kubernetes.io/os": "linux",

@@ -1,5 +1,7 @@
 """The PRETTY_NAME in a system's /etc/os-release, which a kubelet reports as `osImage`."""
 
+import re
+
 _NAMES = {
     "almalinux": "AlmaLinux {version}",
     "amzn": "Amazon Linux {version}",
@@ -35,3 +37,12 @@ def pretty_name(os_id: str, version: str) -> str:
     name = _NAMES[os_id].format(version=version, major=major).strip()
     code_name = _CODE_NAMES.get(os_id, {}).get(major)
     return f"{name} ({code_name})" if code_name else name
+
+
+def system_of(pretty: str) -> tuple[str, str]:
+    """The id and the version in such a name, as near as it shows them."""
+    starts = {re.split(r" ?[({]", name)[0]: os_id for os_id, name in _NAMES.items()}
+    known = max(filter(pretty.startswith, starts), key=len, default=None)
+    version = re.search(r"\d+(\.\d+)?", pretty.replace(" SP", "."))
+    first_word = re.sub(r"\W.*", "", pretty).lower()
+    return starts[known] if known else first_word, version[0] if version else ""

@@ -9,6 +9,7 @@ from gpu_conformance.kube.api import STRATEGIC, ApiError
 from gpu_conformance.kube.kinds import POD
 from gpu_conformance.kube.objects import (
     Obj,
+    annotations_of,
     condition,
     dig,
     is_deleting,
@@ -19,6 +20,7 @@ from gpu_conformance.kube.objects import (
     version_of,
 )
 from gpu_conformance.node.holds import InjectedFailure
+from gpu_conformance.node.machine import ADMITTED
 from gpu_conformance.node.tasks import run_until, running
 from gpu_conformance.sim.events import EventRecorder
 from gpu_conformance.sim.machine import Machine
@@ -94,7 +96,11 @@ class PodWorker:
 
     async def _refusal(self) -> dict[str, str] | None:
         # A pod that was admitted before a reboot keeps its claim.
-        if dig(self._pod, "status", "startTime") or not _devices(self._pod):
+        if (
+            dig(self._pod, "status", "startTime")
+            or ADMITTED in annotations_of(self._pod)
+            or not _devices(self._pod)
+        ):
             return None
         if resource := self._lacking_device():
             return {"reason": f"OutOf{resource}", "message": f"No free {resource}"}

@@ -41,7 +41,7 @@ def probes_to_run(rule: Rule, spec: Obj) -> list[str]:
 
 class Processes:
     def __init__(self, api: Api, config: SimulatorConfig) -> None:
-        self.faults, self.egress = ApiFaults(api), Egress(api)
+        self.faults, self.egress = ApiFaults(api), Egress(api, config.folder)
         self._api = api
         self._config = config
 

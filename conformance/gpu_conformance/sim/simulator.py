@@ -125,7 +125,7 @@ class Simulator:
 
     def _has_room_for_images(self, state: MachineState) -> bool:
         """Agents treat a driver that the system brings otherwise, which is not simulated."""
-        suits = state.gpu is not None and not (state.preinstalled or state.real)
+        suits = state.gpu is not None and not (state.has_own("driver") or state.real)
         if not (suits and self._config.programs.has_agent_images):
             return False
         taken = sum(each.machine.runs_images for each in self._kubelets.values())

@@ -1,5 +1,6 @@
 """The target file: all that is particular to one operator. `docs/targets.md` describes it."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.vendor import vendors
+from gpu_conformance.node.machine import HARNESS_NAMESPACE
 from gpu_conformance.paths import bundled
 from gpu_conformance.userfiles import FileModel, load
 
@@ -163,3 +165,21 @@ def load_target(name_or_file: str) -> tuple[TargetFile, Path]:
     if not path.is_file():
         raise InputError(f"no target '{name_or_file}': give a file, or one of {', '.join(known)}")
     return load(path, TargetFile), path.resolve().parent
+
+
+def placed(target: TargetFile, namespace: str | None, release: str | None) -> TargetFile:
+    if namespace is not None and (
+        not re.fullmatch(_DNS_LABEL, namespace) or namespace.startswith(HARNESS_NAMESPACE)
+    ):
+        raise InputError(
+            f"--namespace {namespace}: give up to 63 lower-case letters, digits and dashes, "
+            f"which do not begin with {HARNESS_NAMESPACE}"
+        )
+    given = {"namespace": namespace, "release": release}
+    return target.model_copy(update={key: name for key, name in given.items() if name})
+
+
+def bundled_targets(chosen: str | None) -> list[TargetFile]:
+    """The chosen one, or else one for each vendor."""
+    own = (name for name in vendors() if bundled("fixtures", "targets", f"{name}.yaml").exists())
+    return [load_target(name)[0] for name in ([chosen] if chosen else own)]

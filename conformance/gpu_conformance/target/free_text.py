@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from gpu_conformance.kube.objects import Obj
+from gpu_conformance.kube.schemas import choices_in
 from gpu_conformance.paths import bundled
 from gpu_conformance.redaction.command import free_text_in_command, is_address
 from gpu_conformance.redaction.digests import Digests
@@ -21,13 +20,14 @@ _OF_THE_CHART = ("values.yaml", "values.schema.json", "templates/**/*", "crds/**
 def digests_for(target: Target, command: str, salt: bytes) -> Digests:
     """`command` repeats the run, and so has the options."""
     found = {*_in_file(target.file), *free_text_in(target.values), *free_text_in_command(command)}
+    found.update(each for obj in target.applied for each in free_text_in(obj))
     if found and target.chart:
         found -= set(free_text_in(target.helm.defaults()))
     if found:
         for file in bundled("fixtures", "targets").glob("*.yaml"):
             found -= set(_in_file(load_target(file.stem)[0]))
     if found:
-        choices = set(_choices(target.crds()))
+        choices = set(choices_in(target.crds()))
         found = {(path, text) for path, text in found if is_free(path) or text not in choices}
     found.update(_in_surroundings(target))
     public = _text_of(target.chart.folder) if found and target.chart else ""
@@ -52,15 +52,6 @@ def _in_surroundings(target: Target) -> Iterator[Found]:
             yield ("url",), value
     for secret in (obj for obj in target.rendered if obj["kind"] == "Secret"):
         yield from free_text_in({key: secret.get(key) for key in ("data", "stringData")})
-
-
-def _choices(schema: Obj | list[Any]) -> Iterator[str]:
-    """The words among which the CRDs let a user choose."""
-    if isinstance(schema, dict) and isinstance(schema.get("enum"), list):
-        yield from map(str, schema["enum"])
-    for part in schema.values() if isinstance(schema, dict) else schema:
-        if isinstance(part, dict | list):
-            yield from _choices(part)
 
 
 def _text_of(chart: Path) -> str:

@@ -32,6 +32,11 @@ class Helm:
     values: Values = field(default=Values(), repr=False)
     # Webhooks that are rendered, and never installed.
     left_out: Sequence[str] = ()
+    version: int = 3
+
+    @property
+    def program(self) -> Path:
+        return program("helm4" if self.version == 4 else "helm")
 
     def overlaid(self, layer: Obj) -> "Helm":
         return replace(self, values=self.values.overlaid(layer))
@@ -56,7 +61,7 @@ class Helm:
         self._run("upgrade", namespace, on_top, flags, kubeconfig)
 
     def uninstall(self, kubeconfig: Path, namespace: str, *flags: str) -> None:
-        argv = [program("helm"), "uninstall", self.release, "--namespace", namespace, *flags]
+        argv = [self.program, "uninstall", self.release, "--namespace", namespace, *flags]
         run(list(map(str, argv)), env=self.env(kubeconfig), timeout=_LONGEST_SECONDS)
 
     def defaults(self) -> Obj:
@@ -84,6 +89,22 @@ class Helm:
         printed = replace(self, chart=chart).template("default", on_top, *flags)
         return dict(json.loads(base64.b64decode(parse_manifest(printed)[0]["json"])))
 
+    def _post_renderer(self, *words: str) -> list[str]:
+        """Helm 4 runs only a plugin as one."""
+        name = sys.executable
+        if self.version == 4:
+            name, command = "python", {"platformCommand": [{"command": sys.executable}]}
+            plugin = {
+                "apiVersion": "v1",
+                "type": "postrenderer/v1",
+                "name": name,
+                "version": "1.0.0",
+            }
+            (folder := self.scratch / "helm" / "plugins" / name).mkdir(parents=True, exist_ok=True)
+            plugin_file = plugin | {"runtime": "subprocess", "runtimeConfig": command}
+            (folder / "plugin.yaml").write_text(json.dumps(plugin_file))
+        return [f"--post-renderer={name}", *(f"--post-renderer-args={word}" for word in words)]
+
     def _run(
         self,
         verb: str,
@@ -93,11 +114,9 @@ class Helm:
         kubeconfig: Path | None = None,
     ) -> str:
         values = self.values.overlaid(on_top)
-        argv = [program("helm"), verb, self.release, self.chart, "--namespace", namespace, *flags]
+        argv = [self.program, verb, self.release, self.chart, "--namespace", namespace, *flags]
         if self.left_out and verb != "template":
-            argv.append(f"--post-renderer={sys.executable}")
-            words = ("-m", webhooks.__name__, *self.left_out)
-            argv += [f"--post-renderer-args={word}" for word in words]
+            argv += self._post_renderer("-m", webhooks.__name__, *self.left_out)
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             copies = values.write_files(Path(folder))
             # Helm reads this option as a line of CSV, and a path may have a comma.

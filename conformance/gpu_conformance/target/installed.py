@@ -4,7 +4,7 @@ from typing import Any
 
 from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.kube.guard import Unavailable
-from gpu_conformance.kube.objects import Obj
+from gpu_conformance.kube.objects import Obj, dig
 from gpu_conformance.target.crds import ChartCrds
 from gpu_conformance.target.file import load_target
 from gpu_conformance.target.prepared import Target, TargetOptions
@@ -28,3 +28,9 @@ class InstalledTarget(Target):
         if name in ("helm", "image_name"):
             raise Unavailable("needs the chart, but this run did not install the operator")
         raise AttributeError(name)
+
+
+def target_found(vendors: str, deployment: Obj | None) -> str:
+    """The reference operator has NVIDIA's API, and short deadlines that would fail any other."""
+    containers = dig(deployment, "spec", "template", "spec", "containers", default=())
+    return "reference" if any("reference-operator" in c["image"] for c in containers) else vendors

@@ -27,6 +27,7 @@ class OlderRelease:
         newer_image_name: str,
         image_reference: str | None,
         is_the_same_chart: bool,
+        may_share_image: bool = False,
     ) -> None:
         self.chart = chart
         self.image: Image | None = None
@@ -40,7 +41,8 @@ class OlderRelease:
             except CommandFailed as failure:
                 raise InputError(f"cannot render {chart.reference}: {failure}") from failure
             self.image_name = operator_image_name(target, self.rendered)
-            if self.image_name != newer_image_name:
+            self._is_the_newer = self.image_name == newer_image_name
+            if may_share_image or not self._is_the_newer:
                 return
         raise InputError(
             f"the older chart and the newer both name the image {newer_image_name}: give values "
@@ -57,6 +59,8 @@ class OlderRelease:
 
     def add_to(self, found: Programs, target: TargetFile, folder: Path) -> None:
         """Pulls its image if that is needed."""
+        if self._is_the_newer:
+            return
         operator = target.operator
         in_image = bool(self._image_reference or not (operator.python or operator.command))
         rule = programs.operator_rule(target, folder, self.image_name, in_image)

@@ -1,6 +1,7 @@
 """A target made ready to install: chart fetched, values merged, defects planted, image pulled."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -8,25 +9,32 @@ from pathlib import Path
 
 from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.model import Config
+from gpu_conformance.fleet.settings import Settings
 from gpu_conformance.fleet.vendor import vendor_named
-from gpu_conformance.kube.kinds import Kind
+from gpu_conformance.history.dumps.snapshots import Snapshot
+from gpu_conformance.kube.guard import Unavailable
+from gpu_conformance.kube.kinds import CRD, NAMESPACE, Kind
 from gpu_conformance.kube.objects import Obj, dig, merged, name_of
-from gpu_conformance.kube.schemas import FieldPath, spec_schema
+from gpu_conformance.kube.schemas import FieldPath, leaves, spec_schema
+from gpu_conformance.node.machine import MachineState
 from gpu_conformance.sim.config import Programs
 from gpu_conformance.sim.sandbox import check_sandbox
-from gpu_conformance.target import agents, programs, webhooks
+from gpu_conformance.target import agents, needs, programs, webhooks
 from gpu_conformance.target.charts import resolve_chart
 from gpu_conformance.target.crds import ChartCrds
 from gpu_conformance.target.defects import choose_defects
-from gpu_conformance.target.file import load_target
+from gpu_conformance.target.file import load_target, placed
 from gpu_conformance.target.helm import Helm
 from gpu_conformance.target.images import Image, resolve_image
 from gpu_conformance.target.older import OlderRelease
 from gpu_conformance.target.prerequisites import read_objects
+from gpu_conformance.target.present import Sources, present_release, values_in
 from gpu_conformance.target.rendering import operator_image_name, render
 from gpu_conformance.target.values import Values, ValuesFile
 from gpu_conformance.tools.commands import CommandFailed
 from gpu_conformance.userfiles import read_values
+
+_LASTING = (CRD.name, NAMESPACE.name)
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,11 @@ class TargetOptions:
     from_operator_image: str | None = None
     real_agents: bool = False
     images: Sequence[str] = ()
+    helm_version: int = 3
+    namespace: str | None = None
+    applied: Sequence[Path] = ()
+    # For a rehearsal: it has the release to upgrade from, and the first of the values.
+    snapshot: Snapshot | None = None
 
     @property
     def runs_agents(self) -> bool:
@@ -52,10 +65,20 @@ class TargetOptions:
 
 class Target:
     older: OlderRelease | None = None
+    # The objects to make before each install.
+    applied: Sequence[Obj] = ()
+    # Set once a scenario has found that the values name an object which nobody makes.
+    missing: str | None = None
 
     def __init__(self, options: TargetOptions, scratch: Path) -> None:
         self.options = options
         self.file, self.folder = load_target(options.target)
+        if snapshot := options.snapshot:
+            release = snapshot.contents.release
+            self.file = placed(
+                self.file, snapshot.contents.namespace, release.name if release else None
+            )
+        self.file = placed(self.file, options.namespace, None)
         self.vendor = vendor_named(self.file.dialect)
         self.defects = choose_defects(self.file, self.folder, options.defects)
         self.timing = next((d.timing for d in self.defects if d.timing), self.file.timing)
@@ -65,10 +88,15 @@ class Target:
         if options.runs_agents:
             self._allow_for_agents()
         files = [ValuesFile(str(path), read_values(path)) for path in options.values]
-        given = Values((ValuesFile.of(self.file.values), *files), tuple(options.settings))
+        first = ValuesFile.of(values_in(snapshot, self.file) if snapshot else self.file.values)
+        given = Values((first, *files), tuple(options.settings))
         self.image: Image | None = None
         paths = (self.folder / each for each in self.file.install_first)
         self.prerequisites = [obj for path in paths for obj in read_objects(path)]
+        applied = [obj for path in options.applied for obj in read_objects(path)]
+        # No reset removes these two kinds, so they are made once for all scenarios.
+        self.applied = [each for each in applied if each["kind"] not in _LASTING]
+        self.prerequisites += [each for each in applied if each["kind"] in _LASTING]
 
         self.chart = resolve_chart(
             self._chart_reference(), options.chart_version, scratch / "chart"
@@ -76,10 +104,13 @@ class Target:
         for defect in self.defects:
             for patch in defect.chart:
                 patch.apply(self.chart.folder)
-        self.helm = Helm(self.chart.folder, self.file.release, scratch, given)
+        self.helm = Helm(
+            self.chart.folder, self.file.release, scratch, given, version=options.helm_version
+        )
         try:
             # Only the harness reads these. Helm gets the user's own text.
-            self.values = self.helm.merged_values() if files or given.settings else self.file.values
+            has_own = files or given.settings or snapshot
+            self.values = self.helm.merged_values() if has_own else self.file.values
             self.rendered = render(self.helm, self.file)
         except CommandFailed as failure:
             raise InputError(f"cannot render {self.chart.reference}: {failure}") from failure
@@ -87,7 +118,35 @@ class Target:
         self.older = self._older_release(scratch)
         features = [each for each in self.file.features if each != "operator-upgrade"]
         upgradable = ["operator-upgrade"] if self.older else []
-        self.file = self.file.model_copy(update={"features": [*features, *upgradable]})
+        update = {"features": [*features, *upgradable], "driver_versions": self._driver_versions()}
+        self.file = self.file.model_copy(update=update)
+        self.prerequisites += needs.priority_classes(
+            [*self.rendered, *self.prerequisites, *applied]
+        )
+
+    @property
+    def turned_off(self) -> set[str]:
+        """The operands that the user's values leave out."""
+        config = self.main_config
+        return (
+            set(self.vendor.operands) - set(config.operands)
+            if config and config.operands
+            else set()
+        )
+
+    @property
+    def has_driver_pools(self) -> bool:
+        """Whether the user's values take the driver from the policy."""
+        config, is_one = self.main_config, "one-policy" in self.vendor.promises
+        return bool(is_one and config and "driver-pools" in config.features)
+
+    def provided_for(self, machines: Sequence[MachineState]) -> list[MachineState]:
+        """With what the user's values expect of GPU nodes."""
+        brings = sorted(self.turned_off & set(self.vendor.prerequisites))
+        equipped = [replace(each, brings=brings) if each.gpu else each for each in machines]
+        if self.options.snapshot:
+            return equipped
+        return needs.with_selected_labels(equipped, [*self.rendered, *self.applied], self.vendor)
 
     @cached_property
     def chart_crds(self) -> ChartCrds:
@@ -179,6 +238,18 @@ class Target:
             plant=[defect.override for defect in self.defects if defect.override],
         )
 
+    def _driver_versions(self) -> list[str]:
+        """Scenarios start from the user's own, if the values give one."""
+        usual = self.file.driver_versions
+        with suppress(Unavailable):
+            asking = leaves(self.vendor.values(Settings(driver_version=usual[0])))
+            paths = (path for path, value in asking if value == usual[0])
+            # A target file says by `driver_versions` which it means.
+            given = (p for p in paths if dig(self.values, *p) != dig(self.file.values, *p))
+            for own in filter(None, (dig(self.values, *path) for path in given)):
+                return [str(own), next(each for each in reversed(usual) if each != str(own))]
+        return usual
+
     def _allow_for_agents(self) -> None:
         own = self.file.real_agents
         if self.options.real_agents and not (own.images or own.in_operator_image):
@@ -218,6 +289,11 @@ class Target:
         options, own = self.options, self.file.older.chart
         reference = options.from_chart or (self._beside_file(own) if own else None)
         version = options.from_chart_version
+        if options.snapshot:
+            sources = Sources(options.from_chart, version, options.from_operator_image)
+            return present_release(
+                options.snapshot, self.file, self.chart, self.helm, sources, self.image_name
+            )
         if not (reference or version or options.from_operator_image):
             return None
         if not reference:

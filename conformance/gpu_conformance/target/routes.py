@@ -9,12 +9,13 @@ import os
 import shlex
 import tempfile
 from collections.abc import Callable
+from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
 from gpu_conformance.kube.kinds import CRD
 from gpu_conformance.kube.manifests import parse_manifest
-from gpu_conformance.kube.objects import Obj
+from gpu_conformance.kube.objects import Obj, namespace_of
 from gpu_conformance.target import webhooks
 from gpu_conformance.target.helm import Helm
 from gpu_conformance.tools import program
@@ -57,21 +58,21 @@ def kustomize_build(helm: Helm, namespace: str, version: str) -> str:
         )
         flags = [
             "--enable-helm",
-            f"--helm-command={_helm_with(helm.values.set_flags(), folder)}",
+            f"--helm-command={_helm_with(helm, folder)}",
             "--load-restrictor=LoadRestrictionsNone",
         ]
         return run([program("kustomize"), "build", name, *flags], env=helm.env())
 
 
-def _helm_with(flags: list[str], folder: Path) -> Path:
+def _helm_with(helm: Helm, folder: Path) -> Path:
     """Kustomize has no `--set`, so a script adds it. Its errors then do not quote the values."""
-    if not flags:
-        return program("helm")
+    if not (flags := helm.values.set_flags()):
+        return helm.program
     script = folder / "helm"
     lines = [
         "#!/bin/sh",
         f'[ "$1" = template ] && set -- "$@" {shlex.join(flags)}',
-        f'exec {shlex.quote(str(program("helm")))} "$@"',
+        f'exec {shlex.quote(str(helm.program))} "$@"',
     ]
     script.write_bytes(os.fsencode("\n".join(lines)))
     script.chmod(0o700)
@@ -90,6 +91,12 @@ def apply(helm: Helm, kubeconfig: Path, objects: list[Obj], *options: str) -> No
                 # Not a List: kubectl would validate that itself, without the schema's defaults.
                 input="\n".join(map(json.dumps, batch)),
             )
+
+
+def apply_in(helm: Helm, kubeconfig: Path, objects: list[Obj], namespace: str) -> None:
+    """Those that name no namespace go to this one."""
+    for where, group in groupby(objects, lambda obj: namespace_of(obj) or namespace):
+        apply(helm, kubeconfig, list(group), f"--namespace={where}")
 
 
 ROUTES: dict[Route, Callable[[Helm, Path, str, str], None]] = {

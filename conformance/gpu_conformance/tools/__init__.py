@@ -27,7 +27,11 @@ def program(name: str, kubernetes_version: str | None = None) -> Path:
             f"{name} has no pinned build for {pins.host_subdir()} and is not on PATH. "
             "Install it, or put it in a folder and name that in GPU_CONFORMANCE_BIN."
         )
-    return source if isinstance(source, Path) else cache.ensure(source) / "bin" / name
+    return (
+        source
+        if isinstance(source, Path)
+        else cache.ensure(source) / "bin" / (source.binary or name)
+    )
 
 
 def prefetch(names: Iterable[str], kubernetes_version: str | None = None) -> None:

@@ -26,7 +26,7 @@ def is_intact(pin: Pin) -> bool:
     folder = _folder(pin)
     try:
         files = json.loads((folder / _MANIFEST).read_bytes())
-        return all(os.access(folder / "bin" / name, os.X_OK) for name in pin.programs) and all(
+        return all(os.access(folder / "bin" / name, os.X_OK) for name in pin.files) and all(
             _unchanged(folder / name, **facts) for name, facts in files.items()
         )
     except (OSError, ValueError, TypeError, AttributeError):
@@ -60,12 +60,12 @@ def _install(pin: Pin, folder: Path) -> None:
         archive, unpacked = scratch / package.file, scratch / package.name
         download(package, archive)
         _extract(archive, unpacked)
-        for path in [*(unpacked / "bin" / n for n in pin.programs), *unpacked.glob("lib/*.so*")]:
+        for path in [*(unpacked / "bin" / n for n in pin.files), *unpacked.glob("lib/*.so*")]:
             if os.path.lexists(path):
                 (folder / path.parent.name).mkdir(exist_ok=True)
                 path.rename(folder / path.relative_to(unpacked))
     shutil.rmtree(scratch)
-    for name in pin.programs:
+    for name in pin.files:
         if not (folder / "bin" / name).is_file():
             raise HarnessError(f"{pin.packages[0].file} holds no bin/{name}")
     files = {str(path.relative_to(folder)): _seal(path) for path in sorted(folder.glob("*/*"))}

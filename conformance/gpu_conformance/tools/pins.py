@@ -29,6 +29,12 @@ class Pin:
     programs: tuple[str, ...]
     packages: tuple[Package, ...]
     kubernetes: str | None = None
+    # The name of its one program's file, where that is not the program's.
+    binary: str | None = None
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.binary,) if self.binary else self.programs
 
 
 def _read_pins() -> list[Pin]:
@@ -38,6 +44,7 @@ def _read_pins() -> list[Pin]:
             tuple(entry["programs"]),
             tuple(Package(subdir, **package) for package in entry["packages"]),
             entry.get("kubernetes"),
+            entry.get("binary"),
         )
         for subdir, entries in table.items()
         for entry in entries

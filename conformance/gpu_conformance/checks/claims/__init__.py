@@ -9,6 +9,7 @@ from gpu_conformance.checks.claims import (  # noqa: F401
     fresh_install,
     hardware,
     pod_specs,
+    rehearsal,
     renderings,
     requests,
     settings,
@@ -28,6 +29,7 @@ from gpu_conformance.checks.claims.disruption import (
     users_marks_kept,
 )
 from gpu_conformance.checks.claims.drivers import driver_keeps_crashing, drivers_suit_their_nodes
+from gpu_conformance.checks.claims.fields import field_has, field_is, field_is_absent, object_count
 from gpu_conformance.checks.claims.partitioning import (
     advertises_its_partitioning,
     gpus_untouched,
@@ -73,12 +75,16 @@ __all__ = [
     "drivers_kept",
     "drivers_suit_their_nodes",
     "emptied_first",
+    "field_has",
+    "field_is",
+    "field_is_absent",
     "gpu_nodes_are_noticed",
     "gpus_untouched",
     "installed_in",
     "no_node_is_cordoned",
     "no_upgrade_under_way",
     "nothing_in_default",
+    "object_count",
     "objects_name_their_namespace",
     "old_driver_kept",
     "operand_is_gone",

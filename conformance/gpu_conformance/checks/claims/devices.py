@@ -19,7 +19,7 @@ def offered_devices(vendor: Vendor, node: Obj) -> int:
 def shares_its_gpus(state: State, node: str, sharing: Obj | None) -> Iterator[Problem]:
     """Its labels and allocatable resources are those of the fields of this `Sharing`."""
     found, machine, _ = known_node(state, node)
-    alone = state.vendor.labels.as_asked(state.strategy, found.obj, machine)
+    alone = state.vendor.labels.as_asked(state.strategy_on(found.obj), found.obj, machine)
     right = state.vendor.sharing.as_shared(alone, Sharing(**sharing) if sharing else None)
     yield from departures_from(right, state, found)
 

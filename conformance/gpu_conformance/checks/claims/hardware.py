@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpu_conformance.checks.claim import NotArisen, Problem, State, checker
+from gpu_conformance.checks.claim import NoSubject, NotArisen, Problem, State, checker
 from gpu_conformance.fleet.gpu_labels import Advertised
 from gpu_conformance.history import notes
 from gpu_conformance.kube.objects import Obj, dig, labels_of
@@ -47,7 +47,8 @@ def resources_are_the_gpus(state: State, node: str) -> Iterator[Problem]:
 @checker("pod_sees_what_it_asked_for")
 def pod_sees_what_it_asked_for(state: State, node: str) -> Iterator[Problem]:
     # If no probe works there, that a pod sees nothing says nothing of the operator.
-    _inventory(state, node)
+    if not state.world.notes.get(notes.gpu_inventory(node), {}).get("skipped"):
+        _inventory(state, node)
     note = state.note(notes.gpu_allocation(node))
     resource, reading = note["asked for"], note["reading"]
     asked = f"a pod on {node} asked for 1 of {resource}"
@@ -56,7 +57,7 @@ def pod_sees_what_it_asked_for(state: State, node: str) -> Iterator[Problem]:
         return
     if "error" in reading:
         raise NotArisen(f"{asked}: {reading['error']}")
-    by_instance = state.strategy != "none"
+    by_instance = state.strategy_on(state.nodes[node].obj) != "none"
     seen = [
         device
         for gpu in reading["gpus"]
@@ -66,13 +67,15 @@ def pod_sees_what_it_asked_for(state: State, node: str) -> Iterator[Problem]:
         yield Problem(f"{asked}, and sees {len(seen)} devices")
     # Where the GPU's own memory is hidden, the instance's name has only its slices.
     elif (profile := state.vendor.probing.profile_of(resource)) and not (
-        seen[0] and f"{profile}.".startswith(f"{seen[0]}.")
+        seen[0] and f"{profile}.".startswith(f"{seen[0].replace('+', '.')}.")
     ):
         yield Problem(f"{asked}, and sees {seen[0] or 'a whole GPU'}")
 
 
 def _inventory(state: State, node: str) -> Obj:
     reading: Obj = state.world.notes.get(notes.gpu_inventory(node), {"error": "it was not probed"})
+    if why := reading.get("skipped"):
+        raise NoSubject(why)
     if "error" in reading or not reading["gpus"]:
         raise NotArisen(f"{node}: {reading.get('error', 'the probe was shown no GPU')}")
     state.examine(reading["gpus"], "a GPU")
@@ -86,7 +89,7 @@ def _truth(state: State, node: str) -> tuple[Obj, Advertised]:
         raise NotArisen(f"{node} has left")
     if len({gpu.name for gpu in gpus}) > 1:
         raise NotArisen(f"{node} has several models of GPU, which one label cannot name")
-    return obj, state.vendor.probing.as_read(state.strategy, obj, gpus, reading)
+    return obj, state.vendor.probing.as_read(state.strategy_on(obj), obj, gpus, reading)
 
 
 def _untrue(node: str, what: str, value: str | None, right: str | None, obj: Obj) -> Problem:

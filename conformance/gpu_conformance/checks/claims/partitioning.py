@@ -60,11 +60,17 @@ def partitioning_is(state: State, node: str, stage: str) -> Iterator[Problem]:
 def advertises_its_partitioning(state: State, node: str) -> Iterator[Problem]:
     """The GPUs, labels and allocatable resources are those of the partitioning asked for."""
     found, machine, _ = known_node(state, node)
-    right = state.vendor.labels.as_asked(state.strategy, found.obj, machine)
+    right = state.vendor.labels.as_asked(state.strategy_on(found.obj), found.obj, machine)
     yield from departures_from(right, state, found)
-    if (machine.layouts or [None] * machine.gpu_count) != list(right.layouts):
-        held = machine.layouts or "no instances"
-        yield Problem(f"{node}: the GPUs hold {held}, not {right.layouts}")
+    # The order of a GPU's instances means nothing.
+    held, asked = (
+        [each and sorted(each) for each in layouts]
+        for layouts in (machine.layouts or [None] * machine.gpu_count, right.layouts)
+    )
+    if held != asked:
+        yield Problem(
+            f"{node}: the GPUs hold {machine.layouts or 'no instances'}, not {right.layouts}"
+        )
 
 
 def departures_from(right: Advertised, state: State, found: GpuNode) -> Iterator[Problem]:
@@ -112,8 +118,10 @@ def partitions_are_advertised(state: State, now: float, strategy: str) -> Iterat
     """Where partitioning has succeeded, labels and resources agree with what was asked for."""
     excluded, labels = NodeExclusions.of(state, now), state.vendor.labels
     nodes = _partitionable(state, excluded)
-    if nodes and state.strategy != strategy:
-        raise NoSubject(f"needs the strategy {strategy}, not {state.strategy}")
+    others = {state.strategy_on(each.obj) for each in nodes} - {strategy}
+    nodes = [each for each in nodes if state.strategy_on(each.obj) == strategy]
+    if others and not nodes:
+        raise NoSubject(f"needs the strategy {strategy}, not {min(others)}")
     done = [n for n in nodes if n.name not in excluded.busy and n.partitioning == "done"]
     for node in done:
         for text in labels.contradictions(strategy, node.obj):

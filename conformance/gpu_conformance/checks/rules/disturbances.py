@@ -10,7 +10,8 @@ from gpu_conformance.checks.node_exclusions import why_down
 from gpu_conformance.fleet.fleet import Fleet
 from gpu_conformance.fleet.model import DRIVER, GpuNode
 from gpu_conformance.history import actions
-from gpu_conformance.kube.objects import Obj, node_of
+from gpu_conformance.kube.kinds import BUDGET
+from gpu_conformance.kube.objects import Obj, controller_of, node_of
 from gpu_conformance.node.machine import NFD
 
 _LABEL_VALUE = re.compile(r"(\w([-\w.]{0,61}\w)?)?", re.ASCII)
@@ -18,7 +19,9 @@ _RAW_SPEC = "a spec was written field by field"
 _STOPPED = "the operator is stopped"
 _BUDGET = "a disruption budget forbids evictions"
 _CUT_OFF = "the operator is kept from the API server's news"
-_EDITED = "its DaemonSets were edited by hand"
+_EDITED = "objects were edited by hand"
+_BY_HAND = (actions.Apply, actions.Patch, actions.Delete, actions.UseClient)
+_HARMLESS = ("ConfigMap", "Secret", "Namespace", "PriorityClass", "Service", "ServiceAccount")
 
 
 @dataclass
@@ -46,7 +49,10 @@ class Disturbances:
     def of(cls, fleet: Fleet) -> "Disturbances":
         found = cls()
         for stored in fleet.world.actions:
-            found._see(actions.action_in(stored))
+            if isinstance(action := actions.action_in(stored), _BY_HAND):
+                found._see_by_hand(action, fleet)
+            else:
+                found._see(action)
         return found
 
     @property
@@ -105,7 +111,8 @@ class Disturbances:
         held_up |= {
             node_of(pod)
             for pod in fleet.workloads
-            if not self.may_evict or any("emptyDir" in v for v in pod["spec"].get("volumes", ()))
+            if not (self.may_evict or controller_of(pod))
+            or any("emptyDir" in v for v in pod["spec"].get("volumes", ()))
         }
         waiting, nodes = self.waiting(fleet), fleet.nodes
         is_due = any(map(awaits_upgrade, nodes.values())) or any(
@@ -136,6 +143,7 @@ class Disturbances:
                 self._set(_STOPPED, isinstance(action, actions.Stop))
             case (
                 actions.DelayWatches()
+                | actions.DelayWrites()
                 | actions.TakeApiAway()
                 | actions.CutOff()
                 | actions.RestoreApi()
@@ -171,6 +179,18 @@ class Disturbances:
                 self.cordoned.discard(node)
             case _ if node := getattr(action, "node", None):
                 self._see_on(node, action)
+
+    def _see_by_hand(self, action: actions.Action, fleet: Fleet) -> None:
+        """Only a few kinds are known to leave the operator's work as it is."""
+        obj = getattr(action, "manifest", None) or {"kind": getattr(action, "kind", None)}
+        if obj["kind"] == BUDGET.name:
+            self._set(_BUDGET, not isinstance(action, actions.Delete))
+        elif fleet.vendor.is_config(obj):
+            self.everywhere.add(_RAW_SPEC)
+            self.driver_taken |= {None} if isinstance(action, actions.Delete) else set()
+        elif not (isinstance(action, actions.Apply) and obj["kind"] in _HARMLESS):
+            self.everywhere |= {_EDITED, _RAW_SPEC}
+            self.driver_taken.add(None)
 
     def _see_on(self, node: str, action: actions.Action) -> None:
         self.driver_taken.add(node)

@@ -1,11 +1,12 @@
 """The `existing` backend. Each write of a scenario or of helm must pass a write guard."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 from gpu_conformance.cluster import base, setup
 from gpu_conformance.cluster.baseline import Baseline
+from gpu_conformance.cluster.existing import eviction
 from gpu_conformance.cluster.existing.fields import CORDONED, fields_of
 from gpu_conformance.cluster.existing.gateway import Gateway
 from gpu_conformance.cluster.existing.journal import Changes, Journal, Pristine
@@ -22,7 +23,7 @@ from gpu_conformance.kube.blocking import Client
 from gpu_conformance.kube.connection import Connection
 from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.kinds import NODE
-from gpu_conformance.kube.objects import Obj, dig, name_of, uid_of
+from gpu_conformance.kube.objects import Obj, dig, name_of, namespace_of, uid_of
 from gpu_conformance.node.machine import NFD, MachineState
 from gpu_conformance.node.probe import PROBES, RUN_NAMESPACE
 from gpu_conformance.tools import commands
@@ -132,6 +133,27 @@ class Existing(base.Backend):
             raise Unavailable(f"needs {base.REBOOT} of {name}: give --reboot-command")
         self.client.run(self._lock.check_held())
         commands.run([word.replace("{node}", name) for word in self._permission.reboot_command])
+
+    def evict(self, node: str, only_with_gpus: bool, first: Callable[[], None]) -> None:
+        if not self._permission.disruptive or node not in self.survey.selected:
+            raise Unavailable(f"needs {node}, which --node-selector does not allow")
+        run, api, survey = self.client.run, self._unguarded, self.survey
+
+        def theirs() -> list[Obj]:
+            pods = run(eviction.workloads_on(api, node, survey.vendor, only_with_gpus))
+            # Without the operator and its helpers, nothing could be judged.
+            return [
+                pod
+                for pod in pods
+                if namespace_of(pod) not in survey.namespaces
+                or eviction.has_gpus(pod, survey.vendor)
+            ]
+
+        if pods := theirs():
+            run(self._lock.check_held())
+            run(eviction.check_evictable(api, pods))
+            first()
+            run(eviction.evict(api, theirs()))
 
     def take_logs(self) -> str:
         """A production cluster's logs stay in it."""

@@ -3,12 +3,13 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from gpu_conformance.cluster.existing.eviction import workloads_on
 from gpu_conformance.cluster.existing.survey import Survey
 from gpu_conformance.cluster.existing.write_guards import nodes_reached
 from gpu_conformance.errors import InputError
 from gpu_conformance.kube.api import Api
 from gpu_conformance.kube.kinds import CRD, DAEMON_SET, DEPLOYMENT, POD
-from gpu_conformance.kube.objects import Obj, name_of, namespace_of
+from gpu_conformance.kube.objects import Obj, controller_of, name_of, namespace_of, node_of
 from gpu_conformance.node.probe import RUN_NAMESPACE
 
 
@@ -39,14 +40,26 @@ async def check_installable(api: Api, survey: Survey, manifest: Sequence[Obj]) -
         )
 
 
+async def workloads_at_stake(
+    api: Api, survey: Survey, nodes: list[str], reboots: bool
+) -> list[Obj]:
+    found = [await workloads_on(api, each, survey.vendor, not reboots) for each in nodes]
+    return [pod for pods in found for pod in pods]
+
+
 def announcement(
-    survey: Survey, nodes: Sequence[str], server: str, reboot: Sequence[str]
+    survey: Survey, nodes: Sequence[str], server: str, reboot: Sequence[str], workloads: list[Obj]
 ) -> Iterator[str]:
     yield f"This run is disruptive. On {server} it will:"
     yield f"  - label, taint, cordon and repartition {', '.join(nodes)}"
     yield "  - stop and restart the operands on them, which can end their GPU workloads"
     if reboot:
         yield f"  - reboot them with: {shlex.join(reboot)}"
+    if workloads:
+        yield "  - before a repartition or a reboot, evict these pods within their budgets:"
+    for pod in workloads:
+        alone = "" if controller_of(pod) else ", which nothing will make again"
+        yield f"      {namespace_of(pod)}/{name_of(pod)} on {node_of(pod)}{alone}"
     if survey.installs:
         yield f"  - install, reconfigure and remove the chart and its CRDs, in {survey.namespace}"
         reached = ", ".join(map(name_of, survey.gpu_nodes()))
@@ -54,4 +67,4 @@ def announcement(
     else:
         yield f"  - leave the operator in {survey.namespace}, and its settings, as they are"
     yield f"  - keep its Lease, its journal and its probes in the namespace {RUN_NAMESPACE}"
-    yield "It undoes each change. If it is killed, `gpu-conformance clean` does."
+    yield "It undoes each change but an eviction. If it is killed, `gpu-conformance clean` does."

@@ -17,6 +17,7 @@ from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 
+from gpu_conformance.cluster.existing.credential_plugin import credentials_from
 from gpu_conformance.errors import InputError
 from gpu_conformance.kube.api import ApiError
 from gpu_conformance.kube.connection import Access, Connection
@@ -128,16 +129,8 @@ def _brief(error: Exception) -> str:
 
 def _run_plugin(user: Any, cluster: Any) -> float:
     """Swaps the plugin for its answer. The loader would log a failure, and go on anonymously."""
-    from kubernetes.config.config_exception import ConfigException
-    from kubernetes.config.exec_provider import ExecProvider
-
-    plugin = user["exec"]
-    try:
-        status = ExecProvider(plugin, str(Path(user.path).absolute().parent), cluster).run()
-    except (OSError, ConfigException) as error:
-        hint = f". {hint}" if (hint := plugin.safe_get("installHint")) else ""
-        raise InputError(f"the plugin {plugin['command']} failed: {error}{hint}") from None
-    del user.value["exec"]
+    plugin = user.value.pop("exec")
+    status = credentials_from(plugin, cluster.value, Path(user.path).absolute().parent)
     if not (status.get("token") or status.get("clientKeyData")):
         raise InputError(f"the plugin {plugin['command']} gave neither a token nor a key")
     if status.get("token"):

@@ -5,7 +5,7 @@ from gpu_conformance.cluster.existing.foreign_objects import ForeignObjects
 from gpu_conformance.cluster.existing.journal import Changes
 from gpu_conformance.cluster.existing.leftovers import Leftovers
 from gpu_conformance.cluster.existing.object_index import ObjectIndex, owners_of
-from gpu_conformance.cluster.existing.waiting import find, until
+from gpu_conformance.cluster.existing.waiting import find, until, why_only_terminating
 from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.kube.api import MERGE, Api, ApiError
 from gpu_conformance.kube.guard import Address
@@ -128,7 +128,12 @@ class Removal:
                 raise
 
         async def is_gone() -> bool:
-            return not await find(self._api, path, uid_of(obj))
+            left = await find(self._api, path, uid_of(obj))
+            if why := why_only_terminating(left):
+                self._leftovers.keep_theirs(
+                    str(Address.of(path)), f"it is empty, and ends after {why}"
+                )
+            return bool(why or not left)
 
         await until(is_gone, f"{Address.of(path)} to go")
 

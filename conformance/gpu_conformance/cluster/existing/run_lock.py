@@ -12,6 +12,7 @@ from gpu_conformance.cluster.existing.authorship import is_marked
 from gpu_conformance.cluster.existing.foreign_objects import ForeignObjects
 from gpu_conformance.cluster.existing.leftovers import Leftovers
 from gpu_conformance.cluster.existing.object_index import ObjectIndex
+from gpu_conformance.cluster.existing.waiting import why_only_terminating
 from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.kube.api import Api, ApiError
 from gpu_conformance.kube.kinds import CONFIG_MAP, LEASE, NAMESPACE, POD, SERVICE_ACCOUNT
@@ -35,6 +36,8 @@ class RunLock:
         self._namespace: Obj = {}
 
     async def check_vacant(self) -> None:
+        if why := await self._await_gone():
+            raise InputError(f"an earlier run's namespace {RUN_NAMESPACE} cannot end: {why}")
         if await self._find_namespace():
             holder = dig(await self._find_lease(), "spec", "holderIdentity", default="unknown")
             raise InputError(
@@ -107,8 +110,12 @@ class RunLock:
             leftovers.keep_own(f"namespaces/{RUN_NAMESPACE}", f"{why}. {advice}")
             return
         await self._api.delete(NAMESPACE, namespace)
-        await self._await_gone()
-        leftovers.tell(f"deleted the namespace {RUN_NAMESPACE}")
+        if why := await self._await_gone():
+            leftovers.keep_theirs(
+                f"namespaces/{RUN_NAMESPACE}", f"it is empty, and ends after {why}"
+            )
+        else:
+            leftovers.tell(f"deleted the namespace {RUN_NAMESPACE}")
 
     async def _why_needed(self) -> str | None:
         """Why the namespace must stay. A run that only probes may not be able to list each kind."""
@@ -171,9 +178,13 @@ class RunLock:
             return None
         return namespace
 
-    async def _await_gone(self) -> None:
+    async def _await_gone(self) -> str | None:
+        """Returns why it stays, if it is empty."""
         give_up = time.monotonic() + _NAMESPACE_SECONDS
         while (found := await self._api.find(NAMESPACE, RUN_NAMESPACE)) and is_deleting(found):
+            if why := why_only_terminating(found):
+                return why
             if time.monotonic() > give_up:
                 raise HarnessError(f"the namespace {RUN_NAMESPACE} is stuck in Terminating")
             await asyncio.sleep(0.2)
+        return None

@@ -1,7 +1,7 @@
 """A first look at the cluster, which only reads: its operator, and the nodes that may be used."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from gpu_conformance.errors import InputError
@@ -73,6 +73,8 @@ async def take_survey(
                 raise InputError(f"--node-selector {selector} matches no node")
         world = World.of(await list_if_served(api, vendor.kind()) or ())
         config = next(iter(Fleet(world, vendor).in_force()), None)
+        if not config:
+            await _refuse_other_modes(api, vendor)
         policy, reported = (config.obj, config.namespace) if config else (None, None)
         deployment = await _find_operator(api, deployment_name, reported)
         if reported and not deployment:
@@ -84,6 +86,13 @@ async def take_survey(
         serves_drivers = bool(drivers and await list_if_served(api, drivers) is not None)
     names = frozenset(map(name_of, selected))
     return Survey(vendor, nodes, names, policy, deployment, serves_drivers, namespace)
+
+
+async def _refuse_other_modes(api: Api, vendor: Vendor) -> None:
+    for kind, mode in vendor.other_modes.items():
+        with suppress(ApiError):
+            if await api.list(kind, limit="1"):
+                raise InputError(f"the operator runs in {mode} mode, which cannot be judged")
 
 
 async def _find_operator(api: Api, name: str, namespace: str | None) -> Obj | None:

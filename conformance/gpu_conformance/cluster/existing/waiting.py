@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from gpu_conformance.errors import HarnessError
 from gpu_conformance.kube.api import Api
-from gpu_conformance.kube.objects import Obj, uid_of
+from gpu_conformance.kube.objects import Obj, condition, is_deleting, uid_of
 
 # Unloading a driver, or repartitioning, can take minutes.
 PATIENCE_SECONDS = 900.0
@@ -24,3 +24,11 @@ async def until(is_done: Callable[[], Awaitable[bool]], what: str) -> None:
         if time.monotonic() > give_up:
             raise HarnessError(f"waited {PATIENCE_SECONDS:g} s for {what}")
         await asyncio.sleep(pause := min(1.5 * pause, 1))
+
+
+def why_only_terminating(obj: Obj | None) -> str | None:
+    """For a namespace that has been emptied, and stays while an aggregated API is down."""
+    if not obj or not is_deleting(obj) or condition(obj, "NamespaceContentRemaining") != "False":
+        return None
+    stuck = (each for each in obj["status"]["conditions"] if each["status"] == "True")
+    return next((f"{each['type']}: {each.get('message', '')}" for each in stuck), None)

@@ -1,5 +1,7 @@
 """Reading a dump: what kubectl printed of a cluster, in files or in a must-gather folder."""
 
+import json
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -11,6 +13,8 @@ from gpu_conformance.kube.objects import Obj, key_of
 from gpu_conformance.userfiles.text import read_large_text
 
 MOST_BYTES = 4 * 2**30
+_START_BYTES = 2**16
+_API_VERSION = re.compile(r'^\W{0,2}apiVersion:|"apiVersion": ?"', re.MULTILINE)
 _SUFFIXES = (".yaml", ".yml", ".json")
 # NVIDIA's must-gather script saves nodes only as `kubectl describe` prints them.
 _DESCRIBED_NODES = "gpu_nodes.descr"
@@ -34,6 +38,12 @@ def read_dump(paths: Sequence[Path], kinds: Collection[str]) -> list[Obj]:
         except ValueError as error:
             raise InputError(f"{file}: {error}") from None
     return list(found.values())
+
+
+def is_kubectl_output(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(_START_BYTES)
+    return bool(_API_VERSION.search(start.decode(json.detect_encoding(start), errors="replace")))
 
 
 def _files_in(path: Path) -> Iterator[Path]:

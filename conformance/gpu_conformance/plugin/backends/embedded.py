@@ -13,7 +13,9 @@ from gpu_conformance.cluster.embedded import Embedded
 from gpu_conformance.cluster.memory_budget import WORKER_BYTES, MemoryBudget
 from gpu_conformance.cluster.topology import MOST_NODES
 from gpu_conformance.plugin.markers import SCENARIO
+from gpu_conformance.plugin.stash import GIVEN_NODES, SNAPSHOT
 from gpu_conformance.plugin.usage import as_usage_error
+from gpu_conformance.target import needs
 from gpu_conformance.target.file import load_target
 from gpu_conformance.target.prepared import Target
 from gpu_conformance.tools import prefetch
@@ -58,16 +60,23 @@ def make_backend(config: pytest.Config, target: Target) -> Backend:
     version = config.option.kubernetes_version
     prefetch(control_plane.PROGRAMS, version)
     prefetch(("kubectl", "kustomize"))
-    gpus, nodes = config.option.gpus or "auto", config.option.nodes or 0
-    return Embedded(target.programs(), version, gpus, nodes, partial(_budget, config))
+    given = config.stash[GIVEN_NODES]
+    gpus = config.option.gpus or ("fake" if given else "auto")
+    nodes = config.option.nodes or (given.size if given else 0)
+    if (snapshot := config.stash.get(SNAPSHOT, None)) and config.option.all_nodes:
+        nodes = sum(each["kind"] == "Node" for each in snapshot.objects)
+    labels = needs.operator_node_labels(target.rendered)
+    return Embedded(
+        target.programs(), version, gpus, nodes, partial(_budget, config, nodes), labels
+    )
 
 
-def _budget(config: pytest.Config) -> MemoryBudget:
+def _budget(config: pytest.Config, nodes: int) -> MemoryBudget:
     session: Any = config.pluginmanager.get_plugin("session")
     scenarios = [item.stash[SCENARIO] for item in session.items if SCENARIO in item.stash]
-    sizes = [sum(group.count for group in s.topology.nodes) for s in scenarios if s.topology]
+    sizes = [each.topology.size for each in scenarios if each.topology]
     workers = getattr(config, "workerinput", {}).get("workercount", 1)
-    return MemoryBudget(memory_limit(), workers, max([config.option.nodes or 0, *sizes]))
+    return MemoryBudget(memory_limit(), workers, max([nodes, *sizes]))
 
 
 def _node_count(text: str) -> int:

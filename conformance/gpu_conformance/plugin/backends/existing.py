@@ -21,11 +21,10 @@ from gpu_conformance.errors import HarnessError, InputError
 from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.kube.blocking import Client
 from gpu_conformance.kube.connection import Connection
-from gpu_conformance.kube.objects import dig
 from gpu_conformance.report.outcome import INCONCLUSIVE
 from gpu_conformance.report.text import printable
-from gpu_conformance.target.file import load_target
-from gpu_conformance.target.installed import InstalledTarget
+from gpu_conformance.target.file import load_target, placed
+from gpu_conformance.target.installed import InstalledTarget, target_found
 from gpu_conformance.target.prepared import Target, TargetOptions
 
 REPEATED = (
@@ -69,7 +68,7 @@ def make_target(config: pytest.Config, options: TargetOptions, scratch: Path) ->
     """The operator that the cluster has; only if it has none, a chart to install."""
     option = config.option
     _check_options(config, options)
-    file, _ = load_target(options.target)
+    file = placed(load_target(options.target)[0], options.namespace, None)
     given = config.getoption("--kubeconfig", None)
     connection = kubeconfig.connect(option.context, option.in_cluster, given)
     vendor, name = vendor_named(file.dialect), file.operator.deployment
@@ -101,7 +100,10 @@ def make_backend(config: pytest.Config, target: Target) -> Backend:
     )
     usable = survey.usable(option.gpus or "auto") if permission.probes or option.gpus else []
     if permission.disruptive:
-        lines = consent.announcement(survey, usable, connection.server, permission.reboot_command)
+        reboot = permission.reboot_command
+        with _client(connection) as client:
+            pods = client.run(consent.workloads_at_stake(client.api, survey, usable, bool(reboot)))
+        lines = consent.announcement(survey, usable, connection.server, reboot, pods)
         print("\n".join(lines), file=sys.stderr, flush=True)
     image = option.probe_image or _PROBE_IMAGE
     backend = Existing(connection, survey, permission, usable, target.file.dialect, image)
@@ -141,16 +143,13 @@ def _target(config: pytest.Config, options: TargetOptions, scratch: Path, survey
                 f"this cluster has no {kind}, so there is no operator to judge. {advice}"
             )
         return Target(options, scratch)
-    if options.chart or options.values or options.settings:
+    if options.chart or options.values or options.settings or options.applied:
         raise InputError(
             f"refusing to replace the operator in {survey.namespace}, which this run did not "
-            "install: leave out --chart, --values and --set to judge it as it is"
+            "install: leave out --chart, --values, --set and --apply to judge it as it is"
         )
     if not config.option.target:
-        # The reference operator's short deadlines would fail any other operator.
-        containers = dig(survey.deployment, "spec", "template", "spec", "containers", default=())
-        is_reference = any("reference-operator" in each["image"] for each in containers)
-        options = replace(options, target="reference" if is_reference else "nvidia")
+        options = replace(options, target=target_found("nvidia", survey.deployment))
     return InstalledTarget(options, survey.policy, survey.serves_drivers)
 
 

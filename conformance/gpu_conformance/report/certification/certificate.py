@@ -32,6 +32,8 @@ class Certificate(BaseModel):
     certified: bool
     asked: list[Line]
     grade: Grade
+    # How many of that catalogue's MUSTs passed or failed, with no model behind the verdict.
+    musts_judged: int = 0
     operands_judged: list[Line] = []
     operands_not_judged: list[Line] = []
     # Every MUST that failed, also of a profile that was not tried.
@@ -60,6 +62,8 @@ class Certificate(BaseModel):
     def lines(self) -> Iterator[str]:
         yield self.catalogue()
         yield f"grade: {self.grade} ({wording.GRADES[self.grade]})"
+        total = len(Release.named(self.harness_version).requirements)
+        yield f"judged: {self.musts_judged} of the {total} MUST requirements of that catalogue"
         if self.grade != "real":
             yield "GPUs: stand-ins, and no real one"
         for pattern, image in self.agent_images.items():
@@ -115,6 +119,10 @@ def assess(
         certified=all(each.certified for each in profiles if each.name in (CORE, *asked)),
         asked=list(asked),
         grade=report.grade,
+        musts_judged=sum(
+            each.id in release.requirements and each.column in ("pass", "fail")
+            for each in report.results
+        ),
         operands_judged=operands.judged(),
         operands_not_judged=[name for name in operands.known if name not in operands.placed],
         failed=findings.failed,

@@ -73,7 +73,7 @@ class SettingsSweep:
         context, release = self._context, self._release
         in_pools = self._role == "driver"
         values = {} if in_pools else context.vendor.tables.as_values(fields)
-        release.install(values, driver_pools=in_pools, auto_upgrade=False)
+        release.install(values, driver_pools=bool(in_pools), auto_upgrade=False)
         context.given([claims.gpu_nodes_are_noticed()], "startup")
         if in_pools:
             self._operator.create_driver({}, fields=fields)

@@ -1,5 +1,6 @@
 """NVIDIA's API: `ClusterPolicy`, `NVIDIADriver` and the `nvidia.com/` node labels."""
 
+from dataclasses import replace
 from typing import Literal
 
 from gpu_conformance.errors import Blocked
@@ -46,6 +47,7 @@ class Nvidia(Vendor):
 
     def __init__(self) -> None:
         self.kinds = {"main": keys.POLICY, "driver": keys.DRIVER}
+        self.other_modes = {keys.GPU_CLUSTER: "DRA"}
         self.gpus = {
             "plain": "t4",
             "partitionable": "h100",
@@ -62,7 +64,28 @@ class Nvidia(Vendor):
         owner = ("spec", "template", "spec", "nodeSelector", keys.DRIVER_OWNER)
         self_governing = {dig(each, *owner) for each in daemon_sets}
         found = (obj for kind in self.kinds.values() for obj in world.all(kind))
-        return [_config(obj, policy, objects.name_of(obj) in self_governing) for obj in found]
+        configs = (_config(obj, policy, objects.name_of(obj) in self_governing) for obj in found)
+        return [
+            each if each.version else self._with_running_version(each, world) for each in configs
+        ]
+
+    def _with_running_version(self, config: model.Config, world: World) -> model.Config:
+        """Under OLM the operator names the driver's image, and only its DaemonSets show which."""
+        own = (
+            d
+            for d in world.all(DAEMON_SET)
+            if objects.controller_of(d).get("kind") == config.obj["kind"]
+        )
+        specs = (objects.pod_spec_of(d) for d in own if self.operand(d) == model.DRIVER)
+        images = (each.get("image") for spec in specs for each in spec.get("containers", ())[:1])
+        versions = {each.rpartition(":")[2].partition("-")[0] for each in images if each}
+        is_policy = config.role == "main" and config.in_force
+        return (
+            replace(config, version=versions.pop()) if is_policy and len(versions) == 1 else config
+        )
+
+    def strategy_of(self, node: Obj) -> str:
+        return labels_of(node).get(keys.MIG_STRATEGY, "none")
 
     def wanted(self, world: World) -> list[model.Wanted]:
         return wanted.wanted(world)
@@ -175,5 +198,5 @@ def _config(obj: Obj, policy: Obj | None, is_self_governing: bool) -> model.Conf
         shares_limits=not (is_policy or has_own_limits),
         pod_labels=dig(spec, "daemonsets", "labels", default={}),
         manual_rollout=dig(spec, "daemonsets", "updateStrategy") == "OnDelete",
-        strategy=dig(spec, "mig", "strategy", default="none"),
+        strategy=dig(spec, "mig", "strategy"),
     )

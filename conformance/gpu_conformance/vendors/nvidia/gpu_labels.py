@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from gpu_conformance.fleet.gpu_labels import Advertised, Partitioning, Sharing
 from gpu_conformance.kube.objects import Obj, annotations_of, dig, labels_of
@@ -13,7 +14,7 @@ from gpu_conformance.vendors.nvidia import keys, mig, sharing
 _GPU_FACT = re.compile(r"nvidia\.com/(gpu\.(product|count|memory)$|mig[-.])")
 _UPGRADES_ON = keys.PREFIX + "gpu-driver-upgrade-enabled"
 _WHOLE = "all-disabled"
-_UNIFORM = re.compile(r"all-(\d+g\.\d+gb)")
+_UNIFORM = re.compile(r"all-(\d+g\.\d+gb(?:\.me|\.me\.all|\.gfx|-me)?)")
 _SUFFIXES = re.compile(r"(-MIG-.*|-SHARED|-ERROR)+$")
 _SHARED = ".shared"
 _WAS_CORDONED = keys.PREFIX + "gpu-driver-upgrade.node-initial-state.unschedulable"
@@ -37,7 +38,6 @@ class NvidiaLabels:
     partitioned_key = keys.MIG_STATE
     discovery_keys: Sequence[str] = keys.PCI_LABELS
     client_key: str | None = keys.DEPLOY + "client"
-    runtime_class = "nvidia"
     sharing_key = keys.PLUGIN_CONFIG
 
     def sharing_entry(self, shared: Sharing | None) -> str:
@@ -144,15 +144,14 @@ class NvidiaLabels:
 
     def as_read(self, strategy: str, node: Obj, gpus: Sequence[Gpu], reading: Obj) -> Advertised:
         first = gpus[0]
+        gpus = [_named_as_labelled(each, node) for each in gpus]
         layouts = [None if g.instances is None else [i.profile for i in g.instances] for g in gpus]
         right = mig.advertised(first.name, layouts, strategy)
         identity = {f"{each}.count": None for each in _instances(node)} | dict(right.labels)
         for key, value in identity.items():
             if value and key.endswith(".product") and labels_of(node).get(key) == value + "-SHARED":
                 identity[key] = value + "-SHARED"
-        memory = {
-            f"{keys.PREFIX}mig-{i.profile}": i.memory_mib for g in gpus for i in g.instances or ()
-        }
+        memory = {mig.resource_of(i.profile): i.memory_mib for g in gpus for i in g.instances or ()}
         is_sliced = strategy == "single" and any(gpu.instances is not None for gpu in gpus)
         if not is_sliced:
             memory[keys.GPU] = first.memory_mib
@@ -175,8 +174,30 @@ class NvidiaLabels:
         return Advertised(identity, resources, layouts, details)
 
     def probe_env(self, sees_all: bool) -> dict[str, str]:
-        devices = {"NVIDIA_VISIBLE_DEVICES": "all"} if sees_all else {}
-        return {"NVIDIA_DRIVER_CAPABILITIES": "utility", **devices}
+        # Without the second, the memory of a GPU that is partitioned may be hidden.
+        devices = dict.fromkeys(("NVIDIA_VISIBLE_DEVICES", "NVIDIA_MIG_MONITOR_DEVICES"), "all")
+        return {"NVIDIA_DRIVER_CAPABILITIES": "utility", **(devices if sees_all else {})}
+
+    def runtime_class(self, config: Obj, sees_all: bool) -> str | None:
+        """Where the operator runs the toolkit, a workload must get its GPU without one."""
+        is_needless = not sees_all and dig(config, "spec", "toolkit", "enabled", default=True)
+        named = dig(config, "spec", "operator", "runtimeClass", default="nvidia")
+        return None if is_needless else str(named)
+
+    def why_unreadable(self, config: Obj) -> str | None:
+        if dig(config, "spec", "cdi", "nriPluginEnabled"):
+            return "needs a pod that sees all GPUs, which the NRI plugin allows only the operator"
+        return None
+
+
+def _named_as_labelled(gpu: Gpu, node: Obj) -> Gpu:
+    """Where a GPU's memory is hidden, only an instance's slices can be held against a label."""
+    texts = " ".join([labels_of(node).get(keys.PRODUCT, ""), *_instances(node)])
+    labelled = {found[1]: found[0] for found in re.finditer(r"(\d+g)\.\d+gb[-.a-z]*", texts)}
+    if gpu.instances is None:
+        return gpu
+    renamed = (replace(i, profile=labelled.get(i.profile, i.profile)) for i in gpu.instances)
+    return replace(gpu, instances=tuple(renamed))
 
 
 def _instances(node: Obj) -> list[str]:

@@ -8,6 +8,7 @@ from gpu_conformance.node.machine import NFD
 
 POLICY = Kind("nvidia.com/v1", "ClusterPolicy", "clusterpolicies", False)
 DRIVER = Kind("nvidia.com/v1alpha1", "NVIDIADriver", "nvidiadrivers", False)
+GPU_CLUSTER = Kind("nvidia.com/v1alpha1", "GPUCluster", "gpuclusters", False)
 
 PREFIX = "nvidia.com/"
 GPU = PREFIX + "gpu"
@@ -16,6 +17,7 @@ DEPLOY = PREFIX + "gpu.deploy."
 PRODUCT = PREFIX + "gpu.product"
 MIG_CAPABLE = PREFIX + "mig.capable"
 MIG_CONFIG = PREFIX + "mig.config"
+MIG_STRATEGY = PREFIX + "mig.strategy"
 MIG_STATE = PREFIX + "mig.config.state"
 PLUGIN_CONFIG = PREFIX + "device-plugin.config"
 UPGRADE_STATE = PREFIX + "gpu-driver-upgrade-state"

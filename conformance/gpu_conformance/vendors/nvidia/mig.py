@@ -31,12 +31,19 @@ def layout(config: str, profiles: Mapping[str, int]) -> Layout:
         smallest = {name.partition(".")[0]: name for name in reversed(_by_size(profiles))}
         return [smallest["1g"], smallest["1g"], smallest["2g"], smallest["3g"]]
     profile = config.removeprefix("all-")
+    if profiles and profile == f"{_by_size(profiles)[0]}.me":
+        # One instance has all the media engines.
+        return [profile.replace(".me", "+me")]
     return [profile] * profiles[profile]
+
+
+def resource_of(profile: str) -> str:
+    return f"{keys.PREFIX}mig-{profile.replace('+', '.')}"
 
 
 def advertised(gpu_name: str, layouts: Sequence[Layout], strategy: str) -> Advertised:
     whole = sum(each is None for each in layouts)
-    instances = Counter(profile for each in layouts for profile in each or ())
+    instances = Counter(profile.replace("+", ".") for each in layouts for profile in each or ())
     name = product(gpu_name)
     labels = {keys.PRODUCT: name, keys.GPU + ".count": str(len(layouts))}
     if strategy == "none" or whole == len(layouts):
@@ -44,7 +51,7 @@ def advertised(gpu_name: str, layouts: Sequence[Layout], strategy: str) -> Adver
     if strategy == "mixed":
         resources = {keys.GPU: whole} if whole else {}
         for profile, count in instances.items():
-            resource = f"{keys.PREFIX}mig-{profile}"
+            resource = resource_of(profile)
             labels |= {
                 f"{resource}.count": str(count),
                 f"{resource}.product": f"{name}-MIG-{profile}",

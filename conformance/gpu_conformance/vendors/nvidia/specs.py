@@ -16,7 +16,7 @@ def values(settings: Settings) -> Obj:
     pools = {"enabled": settings.driver_pools, "deployDefaultCR": settings.default_driver}
     return merged(
         _shared(settings, "gpuPodDeletion"),
-        {"driver": {"nvidiaDriverCRD": pools}},
+        {} if settings.driver_pools is None else {"driver": {"nvidiaDriverCRD": pools}},
         {"operator": {"cleanupCRD": True}} if settings.remove_crds else {},
         {"operator": {"nodeSelector": settings.operator_on}} if settings.operator_on else {},
     )

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from gpu_conformance.fleet.model import DRIVER
 from gpu_conformance.kube.objects import dig
 from gpu_conformance.node.container import Container
 from gpu_conformance.node.gpus import GpuError
@@ -30,7 +31,7 @@ async def toolkit(container: Container, machine: Machine) -> None:
 
 
 async def check_driver(container: Container, machine: Machine) -> None:
-    if not machine.state.preinstalled:
+    if not machine.state.has_own(DRIVER):
         await container.changes.until(lambda: DRIVER_GATE in container.host_files)
     container.host_files[_DRIVER] = _DRIVER_FACTS
 
@@ -38,7 +39,7 @@ async def check_driver(container: Container, machine: Machine) -> None:
 async def check_toolkit(container: Container, machine: Machine) -> None:
     """Upstream runs nvidia-smi through the toolkit, which fails while no device shows."""
     async for _ in container.changes:
-        has_toolkit = machine.state.preinstalled or _TOOLKIT_INSTALLED in container.host_files
+        has_toolkit = machine.state.has_own("toolkit") or _TOOLKIT_INSTALLED in container.host_files
         with suppress(GpuError):
             if has_toolkit and await container.gpus.read():
                 container.host_files[_TOOLKIT] = ""

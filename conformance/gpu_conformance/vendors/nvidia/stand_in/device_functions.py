@@ -124,6 +124,8 @@ def _total_memory(s: Session, handle: int) -> int:
     device, id_ = s.find(handle, *_DEVICES)
     if id_:
         return instance_memory_mib(s.devices.model, (device.instances or {})[id_].profile) * _MIB
+    if not s.devices.model.memory_mib:
+        raise Refusal(Code.NOT_SUPPORTED)
     if device.instances is not None and s.has_fault("confined"):
         raise Refusal(Code.NO_PERMISSION)
     return s.devices.model.memory_mib * _MIB

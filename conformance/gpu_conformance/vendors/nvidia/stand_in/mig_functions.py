@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import count
 
-from gpu_conformance.node.fake_gpus import instance_memory_mib, misfit, slices_of
+from gpu_conformance.node.fake_gpus import instance_memory_mib, misfit, profiles_of, slices_of
 from gpu_conformance.vendors.nvidia.stand_in.devices import MOST_INSTANCES, Device, Instance
 from gpu_conformance.vendors.nvidia.stand_in.handles import (
     Code,
@@ -17,7 +17,7 @@ from gpu_conformance.vendors.nvidia.stand_in.handles import (
 
 # By slices: the number by which a profile is asked for, and its id.
 _NUMBERS = {1: (0, 19), 2: (1, 14), 3: (2, 9), 4: (3, 5), 7: (4, 0)}
-_ONE_SLICE_WITH_MORE_MEMORY = (9, 15)
+_ONE_SLICE_WITH_MEDIA, _ONE_SLICE_WITH_MORE_MEMORY = (7, 20), (9, 15)
 _MULTIPROCESSORS_OF_A_SLICE = 16
 
 
@@ -45,11 +45,14 @@ def _profiles(s: Session) -> list[_Profile]:
     model, found = s.devices.model, list[_Profile]()
     if not model.profiles:
         raise Refusal(Code.NOT_SUPPORTED)
-    for name in sorted(model.profiles, key=lambda name: instance_memory_mib(model, name)):
+    for name in sorted(
+        most := profiles_of(model), key=lambda name: instance_memory_mib(model, name)
+    ):
         slices, memory = slices_of(name), instance_memory_mib(model, name)
         is_second = any(each.slices == slices for each in found)
-        if numbers := _ONE_SLICE_WITH_MORE_MEMORY if is_second else _NUMBERS.get(slices):
-            found.append(_Profile(name, *numbers, slices, model.profiles[name], memory))
+        second = _ONE_SLICE_WITH_MEDIA if name.endswith("+me") else _ONE_SLICE_WITH_MORE_MEMORY
+        if numbers := second if is_second else _NUMBERS.get(slices):
+            found.append(_Profile(name, *numbers, slices, most[name], memory))
     return found
 
 
