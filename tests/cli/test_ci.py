@@ -10,7 +10,7 @@ from gpu_conformance.tools import program
 ROOT = Path(__file__).parents[2]
 WORKFLOWS = [*sorted(ROOT.glob(".github/workflows/*.yml")), ROOT / "ci/vendor-workflow.yml"]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-KNOWN = "hook-namespace-missing"
+KNOWN = "optional-part-lacks-namespace"
 
 
 def script(name, folder, *arguments, **variables):

@@ -18,7 +18,8 @@ from gpu_conformance.node.machine import (
 )
 
 _COMPUTE_SLICES = 7
-_USABLE = 0.98
+# Fitted to an H100's profiles: the usable share, what an instance sets aside, and the unit.
+_USABLE, _OVERHEAD_MIB, _UNIT_MIB = 0.9975, 180, 128
 _SIZE = re.compile(r"(?P<slices>\d+)g\.(?P<gb>\d+)gb(\+me)?")
 
 
@@ -83,7 +84,8 @@ def instance_memory_mib(model: GpuModel, profile: str) -> int:
     """A little less than its share, since a profile is named by that share, rounded up."""
     if not _SIZE.fullmatch(profile):
         return model.memory_mib // model.profiles[profile]
-    return int(model.memory_mib * _eighths(model, profile) / 8 * _USABLE) // 64 * 64
+    share = model.memory_mib * _eighths(model, profile) / 8
+    return int(share * _USABLE - _OVERHEAD_MIB) // _UNIT_MIB * _UNIT_MIB
 
 
 def misfit(model: GpuModel, layout: Sequence[str]) -> str | None:

@@ -19,7 +19,7 @@ from gpu_conformance.vendors.nvidia.stand_in.handles import (
 _DEVICES = (Part.GPU, Part.MIG_DEVICE)
 _MIB = 1 << 20
 _CUDA_VERSION, _NVIDIA_BRAND, _SAME_NUMA_NODE = 13000, 14, 40
-_XID_EVENT, _ALL_EVENTS, _NO_INSTANCE = 8, 0x1F, 0xFFFFFFFF
+_XID_EVENT, _ALL_EVENTS, _NO_INSTANCE = 8, 0xFF9F, 0xFFFFFFFF
 # By the first compute capability of each, NVML's number for the architecture.
 _ARCHITECTURES = {(10, 0): 10, (9, 0): 9, (8, 9): 8, (8, 0): 7, (7, 5): 6, (0, 0): 5}
 

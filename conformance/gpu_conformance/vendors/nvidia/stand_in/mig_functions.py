@@ -18,7 +18,10 @@ from gpu_conformance.vendors.nvidia.stand_in.handles import (
 # By slices: the number by which a profile is asked for, and its id.
 _NUMBERS = {1: (0, 19), 2: (1, 14), 3: (2, 9), 4: (3, 5), 7: (4, 0)}
 _ONE_SLICE_WITH_MEDIA, _ONE_SLICE_WITH_MORE_MEMORY = (7, 20), (9, 15)
-_MULTIPROCESSORS_OF_A_SLICE = 16
+# By id, as an H100 has them.
+_MULTIPROCESSORS = {19: 16, 20: 16, 15: 26, 14: 32, 9: 60, 5: 64, 0: 132}
+# The 580 driver refuses higher numbers as invalid, although newer headers name them.
+_KNOWN_NUMBERS = 17
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,9 @@ class _Profile:
     @property
     def engines(self) -> tuple[int, ...]:
         """Multiprocessors, copy engines, decoders, encoders, JPEG and optical flow engines."""
-        slices = self.slices
-        return _MULTIPROCESSORS_OF_A_SLICE * slices, slices, slices, 0, slices, slices // 7
+        slices, is_whole = self.slices, self.slices == MOST_INSTANCES
+        flow = int(is_whole or self.name.endswith("+me"))
+        return _MULTIPROCESSORS[self.id], slices + is_whole, slices, 0, slices, flow
 
     @property
     def compute_id(self) -> int:
@@ -58,7 +62,8 @@ def _profiles(s: Session) -> list[_Profile]:
 
 def _profile(s: Session, field: str, value: int | str) -> _Profile:
     if not (found := [each for each in _profiles(s) if getattr(each, field) == value]):
-        raise Refusal(Code.NOT_SUPPORTED)
+        is_invalid = field == "number" and int(value) >= _KNOWN_NUMBERS
+        raise Refusal(Code.INVALID_ARGUMENT if is_invalid else Code.NOT_SUPPORTED)
     return found[0]
 
 
@@ -106,8 +111,7 @@ async def _is_mig_device(s: Session, handle: int, out: int) -> None:
 
 @nvml("DeviceGetMaxMigDeviceCount")
 async def _most_devices(s: Session, handle: int, out: int) -> None:
-    s.gpu(handle)
-    s.give(out, "I", MOST_INSTANCES if s.devices.model.profiles else 0)
+    s.give(out, "I", 0 if s.gpu(handle).instances is None else MOST_INSTANCES)
 
 
 @nvml("DeviceGetMigDeviceHandleByIndex")
@@ -124,6 +128,8 @@ async def _parent(s: Session, handle: int, out: int) -> None:
 
 @nvml("DeviceGetAttributes", "DeviceGetAttributes_v2")
 async def _attributes(s: Session, handle: int, out: int) -> None:
+    if not s.find(handle, Part.GPU, Part.MIG_DEVICE)[1]:
+        raise Refusal(Code.NOT_SUPPORTED)
     profile = _instance(s, handle, Part.MIG_DEVICE)[2]
     s.give(out, "8IQ", *profile.engines, profile.slices, profile.slices, profile.memory_mib)
 
@@ -159,14 +165,14 @@ async def _profile_info_v2(s: Session, handle: int, number: int, out: int) -> No
 @nvml("DeviceGetGpuInstances")
 async def _gpu_instances(s: Session, handle: int, profile_id: int, out: int, number: int) -> None:
     device, name = s.gpu(handle), _profile(s, "id", narrow(profile_id)).name
-    ids = [id_ for id_, each in _instances(device).items() if each.profile == name]
+    ids = [id_ for id_, each in (device.instances or {}).items() if each.profile == name]
     s.give(out, f"{len(ids)}Q", *(handle_of(Part.GPU_INSTANCE, device, id_) for id_ in ids))
     s.give(number, "I", len(ids))
 
 
 @nvml("DeviceGetGpuInstanceById")
 async def _gpu_instance(s: Session, handle: int, id_: int, out: int) -> None:
-    if narrow(id_) not in _instances(device := s.gpu(handle)):
+    if narrow(id_) not in ((device := s.gpu(handle)).instances or ()):
         raise Refusal(Code.NOT_FOUND)
     s.give(out, "Q", handle_of(Part.GPU_INSTANCE, device, narrow(id_)))
 
