@@ -25,6 +25,23 @@ def test_the_drivers_pod_gets_a_label(node, faults, operator, expect):
     operator.await_ready()
 
 
+@requirements("DISR-001")
+@needs("driver-pools")
+def test_the_drivers_selector_is_widened(cluster, faults, operator, expect):
+    operator.install(driver_pools=True, upgrades=UpgradePolicy(0, "100%"))
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
+    (node,) = cluster.gpu_nodes()
+    node.label({"rack": "1"})
+    driver = operator.create_driver({"rack": "1"})
+    operator.await_ready()
+    node.run_workload()
+
+    driver.select({})
+    faults.rest()
+
+    operator.await_ready()
+
+
 @requirements("DISR-002")
 @needs("metrics-exporter")
 def test_changes_that_do_not_concern_the_driver(node, cluster, helm_release, operator, expect):

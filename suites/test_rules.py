@@ -66,3 +66,29 @@ def test_a_long_way_to_the_last_specs(cluster, operator, expect):
     driver.select({})
     operator.configure(tolerations=[], pod_labels={"team": "research"}, mig_strategy="mixed")
     others[0].leave()
+
+
+@pytest.mark.parametrize("nth", [1, 2, 3])
+@requirements("RULE-008", "RULE-009")
+@topology("one-h100")
+def test_a_write_to_a_node_fails_in_an_upgrade(operator, api_faults, faults, nth):
+    operator.install(upgrades=UpgradePolicy(1, "100%"))
+    operator.await_ready()
+    api_faults.fail_write(500, nth, "nodes")
+
+    operator.configure(driver_version=operator.new_version)
+
+    faults.settle()
+
+
+@requirements("RULE-008", "RULE-009")
+@topology("one-h100")
+def test_news_of_nodes_comes_late_in_an_upgrade(operator, api_faults, faults):
+    operator.install(upgrades=UpgradePolicy(1, "100%"))
+    operator.await_ready()
+    api_faults.delay_watches("nodes")
+
+    operator.configure(driver_version=operator.new_version)
+
+    faults.settle()
+    api_faults.restore()

@@ -307,3 +307,20 @@ def test_the_rules_alone_catch_the_five_reports(tmp_path, monkeypatch, defect, s
 
     assert ran.results[served]["verdict"] == "inconclusive", ran.output
     assert (ran.status, ran.results[rule]["verdict"]) == (1, "fail"), ran.output
+
+
+@pytest.mark.parametrize(("late", "verdict"), [(1, "pass"), (3, "fail")])
+def test_a_failed_upgrade_frees_its_place_if_that_is_told_in_time(late, verdict):
+    failed = up("a", {"gpu-driver-upgrade-state": "upgrade-failed"}, unschedulable=True)
+
+    assert judged("RULE-001", CASES["RULE-001"](False).wait(late).see(failed)).verdict == verdict
+
+
+@pytest.mark.parametrize(("is_taken", "verdict"), [(True, "pass"), (False, "fail")])
+def test_a_workload_may_keep_a_driver_that_the_scenario_took_from_loading(is_taken, verdict):
+    failing = {"initContainerStatuses": [{"name": "manager", "restartCount": 2}]}
+    story = installed().do(actions.RunWorkload("a")).see(WORKLOAD)
+    story = story.do(actions.DeleteDaemonSets()) if is_taken else story
+    story.see(merged(driver_pod("a", ready=False), {"status": failing}))
+
+    assert judged("RULE-006", story).verdict == verdict

@@ -110,6 +110,12 @@ def test_operands_that_stay_under_a_selector_that_matches_nothing_fail():
     assert "a has a pod, although gpus does not select it" in pods
 
 
+def test_a_taint_unloads_no_driver():
+    tainted = node("a", taints=[{"key": "team", "effect": "NoExecute"}])
+
+    assert story(config(), tainted, record("a")).problems(claims.pools_match_selector("gpus")) == []
+
+
 def test_a_driver_that_outlives_its_config_fails():
     history = story(config(), node("a"), record("a")).see(config(), gone=True)
 

@@ -176,7 +176,8 @@ def _misplaced_drivers(state: State, wanted: Wanted, aside: Collection[str]) -> 
     lacking = (name for name in state.lacking(wanted) if name not in aside)
     yield from (Problem(f"{name} has no {wanted}", [state.nodes[name].obj]) for name in lacking)
     for node in loaded_for(state, name_of(state.asking_for(wanted).obj)):
-        if node.name in aside:
+        # A taint ends pods, and unloads no driver that has none.
+        if node.name in aside or (node.name in wanted.members and node.name in wanted.excluded):
             continue
         shown, tolerations = [node.drivers[0].evidence], node.drivers[0].tolerations
         if why := wanted.excluded.get(node.name):

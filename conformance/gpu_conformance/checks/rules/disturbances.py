@@ -93,7 +93,7 @@ class Disturbances:
         """The nodes of which nothing is expected."""
         nodes = fleet.nodes.items()
         down = {name for name, node in nodes if why_down(node) or node.partitioning == "failed"}
-        return down | {name for name, _ in self.broken}
+        return down | {name for name, _ in self.broken} | self._kept_from_loading(fleet)
 
     def waiting(self, fleet: Fleet) -> set[str]:
         """The GPU nodes that lack, by the user's choice, an operand that others wait for."""
@@ -125,6 +125,17 @@ class Disturbances:
             for name, node in nodes.items()
             if node.has_gpu
         )
+
+    def _kept_from_loading(self, fleet: Fleet) -> set[str]:
+        """No driver loads anew under a workload that holds on to the one the scenario took."""
+        busy = (fleet.node(node_of(pod)) for pod in fleet.workloads if self.driver_taken)
+        return {
+            node.name
+            for node in busy
+            if node
+            and self.driver_taken & {None, node.name}
+            and any(each.failures and each.stage != "ready" for each in node.drivers)
+        }
 
     def _see(self, action: actions.Action) -> None:
         if (settings := getattr(action, "settings", {})).get("upgrades"):

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from gpu_conformance.checks import spans
 from gpu_conformance.checks.claim import Problem, Span, State, checker
@@ -17,15 +18,34 @@ from gpu_conformance.kube.objects import Obj, name_of, node_of
 _MOST_DELETIONS = 2
 
 
+@dataclass(frozen=True)
+class _Excess:
+    since: float
+    nodes: list[str]
+    most: float
+    problem: Problem
+
+    def is_explained(self, state: State) -> bool:
+        failed = [node for node in map(state.node, self.nodes) if node and node.has_failed]
+        return len(self.nodes) - len(failed) <= self.most
+
+
 @checker("fences_keep_the_limits")
 def fences_keep_the_limits(span: Span) -> Iterator[Problem]:
-    """The most lenient limits so far count, as the operator may not yet have seen lower ones."""
-    check_all_is_on_record(spans.rule_inputs(span))
+    """The most lenient limits so far count, as the operator may not yet have seen lower ones.
+
+    A node whose upgrade has failed takes no place, and a status may tell of that a little late.
+    """
+    check_all_is_on_record(inputs := spans.rule_inputs(span))
     kinds = [kind.name for kind in span.vendor.kinds.values()]
     policies: dict[str, set[UpgradePolicy | None]] = {}
     fenced, gpu_nodes = set[str](), {node.name for node in span.at_start.gpu_nodes}
     limited: list[str] = []
+    excess: _Excess | None = None
     for entry, state in span.states():
+        if excess and entry.t > excess.since + inputs["status"]:
+            break
+        excess = None if excess and excess.is_explained(state) else excess
         for seen in state.configs if entry.object_of(*kinds) else ():
             policies.setdefault(seen.uid, set()).add(seen.limits)
         if not (obj := entry.object_of(NODE.name)):
@@ -45,10 +65,11 @@ def fences_keep_the_limits(span: Span) -> Iterator[Problem]:
                 if _limiting(state, each) is config and not state.nodes[each].has_failed
             )
             limited += [name] * (most < len(gpu_nodes))
-            if len(down) > most:
+            if len(down) > most and not excess:
                 text = f"{', '.join(down)} are fenced off, but {config} allows {most:g}"
-                yield Problem(f"at {entry.t:.2f} s: {text}", [state.nodes[n].obj for n in down])
-                return
+                shown = [state.nodes[each].obj for each in down]
+                excess = _Excess(entry.t, down, most, Problem(f"at {entry.t:.2f} s: {text}", shown))
+    yield from [excess.problem] if excess else ()
     span.examine(limited, "an upgrade of more nodes than its limit")
 
 

@@ -21,6 +21,7 @@ from gpu_conformance.vendors.amd import keys
 # By a config's uid and an operand, why a node should not have it.
 _Reasons = dict[tuple[str, str], str | None]
 
+_UNSELECTED = "does not select it"
 _DURING_PARTITIONING = {"key": keys.PARTITIONING_TAINT["key"], "operator": "Exists"}
 _WHILE_UNHEALTHY = {"key": "amd-gpu-unhealthy", "operator": "Exists"}
 _BUILT_IN_TOLERATIONS = {
@@ -96,7 +97,9 @@ def wanted(world: World) -> list[model.Wanted]:
         for uid, component in ((uid, each) for uid, own in enabled.items() for each in own):
             excluded = {n: why for n, reasons in found.items() if (why := reasons[uid, component])}
             nodes, has_pods = frozenset(found.keys() - excluded.keys()), component != model.DRIVER
-            result.append(model.Wanted(component, nodes, excluded, uid, has_pods=has_pods))
+            unselected = {n for n, why in excluded.items() if why.endswith(_UNSELECTED)}
+            members = frozenset(() if has_pods else found.keys() - unselected)
+            result.append(model.Wanted(component, nodes, excluded, uid, None, has_pods, members))
         return result
 
     enabled = {uid_of(each): enabled_components(each) for each in configs}
@@ -110,7 +113,7 @@ def _specs(configs: list[Obj]) -> object:
 def _why_not(config: Obj, component: str, node: Obj) -> str | None:
     operand = keys.OPERANDS[component]
     if not selects(config, node, operand.block):
-        return f"{name_of(config)} does not select it"
+        return f"{name_of(config)} {_UNSELECTED}"
     own = dig(config, "spec", operand.block, operand.tolerations, default=())
     if taint := untolerated_taint(
         [*own, *_BUILT_IN_TOLERATIONS.get(component, ()), _OWN_TAINT], node
