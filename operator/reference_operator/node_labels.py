@@ -79,8 +79,8 @@ def _missing(labels: dict[str, str], policy: Obj) -> Changes:
     foreign = {each.deploy_label for each in operands.ALL if each.workload != workload}
     # Any other default would repartition GPUs that nobody asked to have changed.
     default_config = dig(policy, "spec", "migManager", "config", "default")
-    manages_mig = has_mig(labels) and operands.is_enabled(operands.MIG_MANAGER, policy)
-    if manages_mig and default_config == "all-disabled":
+    manages_mig = operands.is_enabled(operands.MIG_MANAGER, policy)
+    if manages_mig and has_mig(labels) and default_config == "all-disabled":
         defaults[names.MIG_CONFIG] = default_config
     missing = {key: value for key, value in defaults.items() if not labels.get(key)}
     if not manages_mig or labels.get(operands.MIG_MANAGER.deploy_label) == "false":

@@ -107,7 +107,7 @@ def test_every_field_of_the_reference_operators_blocks_is_marked(reference):
     # Other suites set these.
     assert fields - marked == {
         *("mig.strategy", "migManager.config.default", "daemonsets.updateStrategy"),
-        *("driver.useNvidiaDriverCRD", "driver.usePrecompiled"),
+        *("driver.useNvidiaDriverCRD", "driver.usePrecompiled", "devicePlugin.config.default"),
     }
 
 

@@ -29,7 +29,8 @@ def report_of(ran):
 
 
 def last_seen(ran, kind, scenario=""):
-    files = sorted((ran.folder / "evidence").glob(f"*{scenario}*.jsonl"))
+    files = sorted((ran.folder / "evidence").glob("*.jsonl"))
+    files = [each for each in files if scenario in each.name]
     entries = (json.loads(line) for each in files for line in each.read_text().splitlines()[1:])
     objects = (entry["data"]["object"] for entry in entries if entry["type"] == "object")
     return {each["metadata"]["name"]: each for each in objects if each["kind"] == kind}

@@ -42,7 +42,8 @@ class Plugin:
 
     async def watch(self, stream):
         await stream.recv_message()
-        await stream.send_message(api.Devices([api.Device("a", "Unhealthy"), api.Device("b", "Healthy")]))
+        devices = [api.Device("a", "Unhealthy"), api.Device("b", "Healthy")]
+        await stream.send_message(api.Devices(devices))
         await asyncio.Future()
 
     async def allocate(self, stream):

@@ -128,11 +128,12 @@ def test_a_service_gets_its_pods_as_endpoints(kube):
     assert kube.eventually(endpoints) == [[address]]
 
 
-def test_asking_for_a_pods_log_dials_no_node(kube):
+def test_the_api_server_reaches_the_simulator_for_a_node_and_dials_no_address(kube):
     kube.pod("p")
     kube.until(POD, "p", is_ready)
-    with pytest.raises(ApiError, match="no preferred addresses"):
-        kube.run(kube.api.request("GET", POD.path("test", "p") + "/log"))
+    # The simulator serves only logs.
+    with pytest.raises(ApiError, match="404"):
+        kube.run(kube.api.request("GET", NODE.path(None, NODE_NAME) + "/proxy/pods"))
 
 
 def test_a_pod_that_another_marks_not_ready_becomes_ready_again(kube):

@@ -7,7 +7,7 @@ from pathlib import Path
 from gpu_conformance.cluster.existing import kubeconfig as kubeconfigs
 from gpu_conformance.cluster.existing import publishing
 from gpu_conformance.cluster.existing.snapshot import SnapshotReader
-from gpu_conformance.cluster.existing.survey import take_survey
+from gpu_conformance.cluster.existing.survey import has_configs, take_survey
 from gpu_conformance.cluster.existing.write_guards import ReadOnly
 from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.vendor import vendor_named
@@ -69,6 +69,8 @@ async def _take(api: Api, target: str | None, anonymize: bool) -> Snapshot:
     candidates = bundled_targets(target)
     for file in candidates:
         vendor = vendor_named(file.dialect)
+        if not await has_configs(api, vendor):
+            continue
         survey = await take_survey(api, vendor, file.operator.deployment, file.namespace, None)
         if survey.policy:
             reader = SnapshotReader(api, survey)

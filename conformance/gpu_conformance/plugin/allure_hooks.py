@@ -11,7 +11,6 @@ import allure_commons
 import pluggy
 import pytest
 from allure_commons.logger import AllureFileLogger
-from allure_pytest.utils import allure_labels, allure_links
 
 from gpu_conformance.history import notes
 from gpu_conformance.plugin.markers import SCENARIO
@@ -47,6 +46,9 @@ class AllureHooks:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
+        # Only now, because pytest warns of a plugin that was imported before it loaded it.
+        from allure_pytest.utils import allure_labels, allure_links
+
         for name, value in allure_labels(item) if self._scenario else ():
             self.add_label(name, [value])
         for link_type, url, name in allure_links(item) if self._scenario else ():

@@ -51,6 +51,8 @@ class Installation:
             # An operand that has just started may go on to apply a default partitioning.
             context.await_reaction_time()
             context.await_operator(_repartition_under_way, "step")
+            # A repartition restarts the operands that it has paused.
+            context.await_operator(claims.counts_are_right().obstacle, "step")
         context.observe("look at the cluster")
         now = context.run(context.api.server_time())
         note_gpus(context)

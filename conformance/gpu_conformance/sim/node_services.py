@@ -31,10 +31,10 @@ async def serving_agents(machine: Machine, stand_in: str | None) -> AsyncIterato
 async def _announce_files(machine: Machine) -> None:
     """Nothing says when a sandbox writes to the host's tree."""
     while True:
-        await asyncio.sleep(_POLL_SECONDS)
         given = features.published(machine.host, machine.node_features.values())
         machine.publish_features(given, "real agents")
         machine.changes.announce()
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 async def _follow(machine: Machine) -> None:

@@ -57,6 +57,7 @@ def pod_sees_what_it_asked_for(state: State, node: str) -> Iterator[Problem]:
         return
     if "error" in reading:
         raise NotArisen(f"{asked}: {reading['error']}")
+    state.examine([note], "a pod that asked for a GPU")
     by_instance = state.strategy_on(state.nodes[node].obj) != "none"
     seen = [
         device

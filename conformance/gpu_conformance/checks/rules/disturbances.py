@@ -8,10 +8,10 @@ from gpu_conformance.checks.claim import NoSubject
 from gpu_conformance.checks.claims.drivers import outdated_nodes
 from gpu_conformance.checks.node_exclusions import why_down
 from gpu_conformance.fleet.fleet import Fleet
-from gpu_conformance.fleet.model import DRIVER, GpuNode
+from gpu_conformance.fleet.model import DRIVER, Driver, GpuNode
 from gpu_conformance.history import actions
 from gpu_conformance.kube.kinds import BUDGET
-from gpu_conformance.kube.objects import Obj, controller_of, node_of
+from gpu_conformance.kube.objects import Obj, controller_of, dig, node_of
 from gpu_conformance.node.machine import NFD
 
 _LABEL_VALUE = re.compile(r"(\w([-\w.]{0,61}\w)?)?", re.ASCII)
@@ -134,7 +134,7 @@ class Disturbances:
             for node in busy
             if node
             and self.driver_taken & {None, node.name}
-            and any(each.failures and each.stage != "ready" for each in node.drivers)
+            and any(map(_keeps_failing, node.drivers))
         }
 
     def _see(self, action: actions.Action) -> None:
@@ -224,6 +224,11 @@ class Disturbances:
 
     def _set(self, why: str, is_so: bool) -> None:
         self.everywhere = self.everywhere | {why} if is_so else self.everywhere - {why}
+
+
+def _keeps_failing(driver: Driver) -> bool:
+    inits = dig(driver.evidence, "status", "initContainerStatuses", default=())
+    return driver.stage != "ready" and any(each["restartCount"] for each in inits)
 
 
 def awaits_upgrade(node: GpuNode) -> bool:

@@ -88,6 +88,13 @@ async def take_survey(
     return Survey(vendor, nodes, names, policy, deployment, serves_drivers, namespace)
 
 
+async def has_configs(api: Api, vendor: Vendor) -> bool:
+    with _as_input_error():
+        if not (configs := await list_if_served(api, vendor.kind())):
+            await _refuse_other_modes(api, vendor)
+    return bool(configs)
+
+
 async def _refuse_other_modes(api: Api, vendor: Vendor) -> None:
     for kind, mode in vendor.other_modes.items():
         with suppress(ApiError):
