@@ -1,4 +1,4 @@
-"""All that a suite file imports. `docs/suites.md` describes it."""
+"""All that a suite file imports. `docs/reference/suites.md` describes it."""
 
 from pathlib import Path
 from types import SimpleNamespace
@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 # The claims that `claims` does not list. The bundled suites use them, and any release may change
-# them, as it may the fixtures, calls and settings that `docs/suites.md` does not list.
+# them, as it may the fixtures, calls and settings that `docs/reference/suites.md` does not list.
 _MAKERS = {each.make.__name__: each.make for each in CHECKERS.values()}
 provisional = SimpleNamespace(**{k: v for k, v in _MAKERS.items() if k not in claims.__all__})
 

@@ -59,7 +59,7 @@ def test_help_imports_nothing_heavy_and_the_docs_have_every_command():
     assert "\x1b" not in done.stdout
     for name in cli._COMMANDS:
         assert f" {name} " in done.stdout
-        assert f"`{name}" in bundled("docs", "commands.md").read_text()
+        assert f"`{name}" in bundled("docs", "reference", "commands.md").read_text()
 
 
 @pytest.mark.parametrize(

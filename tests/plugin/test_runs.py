@@ -29,7 +29,7 @@ def kubectl(kubeconfig, *arguments):
 
 
 def test_the_suite_in_the_docs_runs_and_no_secret_reaches_its_report(tmp_path):
-    page = bundled("docs", "suites.md").read_text()
+    page = bundled("docs", "reference", "suites.md").read_text()
     for name, text in re.findall(r"```\w+\n# (\S+\.\w+)\n(.*?)```", page, re.DOTALL):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)

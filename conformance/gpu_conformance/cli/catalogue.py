@@ -122,11 +122,11 @@ def _blocks(release: Release) -> Iterator[str]:
     yield "# Requirements"
     yield (
         "This page is generated from `conformance/gpu_conformance/checks/requirements/` by "
-        "`python -m gpu_conformance.cli.regenerate`. `gpu-conformance list` and "
-        "`gpu-conformance explain ID` print the same."
+        "`python -m gpu_conformance.cli.regenerate`. Each id links to the report or document "
+        "behind it, and `gpu-conformance explain ID` says why."
     )
     yield (
-        "The last column gives the [profile and the grades](certification.md) whose certificate "
+        "The last column gives the [profile and the grades](../certification.md) whose certificate "
         "demands the requirement. A SHOULD fails a run like a MUST, but no certificate demands it."
     )
     yield (
@@ -143,10 +143,9 @@ def _blocks(release: Release) -> Iterator[str]:
         yield f"## {suite}"
         rows = (
             (
-                each.id,
+                f"{_LINK}{number}",
                 each.level,
                 each.claim,
-                each.ground + f" {_LINK}{number}",
                 each.promise or "",
                 _certifies(each, release),
             )
@@ -154,14 +153,13 @@ def _blocks(release: Release) -> Iterator[str]:
             if each.suite == suite
         )
         # The catalogue's backticks are meant as Markdown.
-        text = table(("Id", "Level", "Claim", "Ground", "Promise", "Certifies"), rows)
-        yield re.sub(
-            rf" {_LINK}(\d+)", lambda found: _link(int(found[1])), text.replace("\\`", "`")
-        )
+        text = table(("Id", "Level", "Claim", "Promise", "Certifies"), rows)
+        yield re.sub(rf"{_LINK}(\d+)", lambda found: _link(int(found[1])), text.replace("\\`", "`"))
 
 
 def _link(number: int) -> str:
-    return f"[↗]({list(catalogue().values())[number].source})"
+    requirement = list(catalogue().values())[number]
+    return f"[{requirement.id}]({requirement.source})"
 
 
 def _certifies(requirement: Requirement, release: Release) -> str:

@@ -105,7 +105,7 @@ def generated_files(release: Release) -> dict[Path, str]:
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
     return {
         _release_file(): release.model_dump_json(by_alias=True, indent=1) + "\n",
-        bundled("docs", "requirements.md"): catalogue_page.page(release),
+        bundled("docs", "reference", "requirements.md"): catalogue_page.page(release),
         bundled("docs", "report.schema.json"): json.dumps(schema, indent=1) + "\n",
     }
 

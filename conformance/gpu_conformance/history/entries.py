@@ -1,4 +1,4 @@
-"""The lines of a scenario's history. `docs/evidence.md` describes the format."""
+"""The lines of a scenario's history. `docs/explanation/evidence.md` describes the format."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal

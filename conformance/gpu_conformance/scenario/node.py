@@ -116,7 +116,7 @@ class Node:
         self._await("its labels", lambda n: {k for k in labels_of(n) if k.startswith(pci)} <= right)
 
     def fail_gpu(self, fault: FaultKind, gpu: int = 0) -> None:
-        """It lasts until `repair_gpus`. `docs/agents.md` says what each fault does."""
+        """It lasts until `repair_gpus`. `docs/how-to/agents.md` says what each fault does."""
         if fault not in get_args(FaultKind) or gpu not in range(self.machine.gpu_count):
             kinds = ", ".join(get_args(FaultKind))
             raise ValueError(f"{self.name} has no GPU {gpu}, or '{fault}' is not one of {kinds}")
