@@ -1,4 +1,4 @@
-"""`make bench`: speed and scale, as ratios from one run. `docs/results/performance.md` has the method."""
+"""`make bench`: speed and scale, as ratios from one run. The docs have the method."""
 
 import argparse
 import os

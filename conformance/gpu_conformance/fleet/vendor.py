@@ -1,4 +1,4 @@
-"""What the harness must know of one vendor's API. `docs/explanation/architecture.md` shows how to add one."""
+"""What the harness must know of one vendor's API. See `docs/explanation/architecture.md`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence

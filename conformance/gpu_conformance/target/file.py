@@ -1,4 +1,4 @@
-"""The target file: all that is particular to one operator. `docs/how-to/targets.md` describes it."""
+"""The target file: all that is particular to one operator. See `docs/how-to/targets.md`."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Limits on the reports and evidence that users hand back. `docs/reference/files.md` states them."""
+"""Limits on the reports and evidence that users hand back. See `docs/reference/files.md`."""
 
 from dataclasses import dataclass
 from functools import partial

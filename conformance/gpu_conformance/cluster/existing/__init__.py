@@ -1,1 +1,1 @@
-"""A cluster that is someone else's, and may be in production. `docs/how-to/existing.md` describes it."""
+"""A cluster that is someone else's, and may be in production."""
