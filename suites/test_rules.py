@@ -66,6 +66,7 @@ def test_a_long_way_to_the_last_specs(cluster, operator, expect):
     driver.select({})
     operator.configure(tolerations=[], pod_labels={"team": "research"}, mig_strategy="mixed")
     others[0].leave()
+    cluster.add_node(like=first).taint("repair", effect="NoExecute")
 
 
 @pytest.mark.parametrize("nth", [1, 2, 3])

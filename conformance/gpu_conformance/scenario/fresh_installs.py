@@ -88,10 +88,12 @@ def _configs(state: State) -> list[Obj]:
 
 def _machines(state: State) -> list[MachineState]:
     """As they are now, with the labels and taints that the scenario has given them."""
-    tainted, found = Disturbances.of(state).tainted, []
+    given = [a for a in map(actions.action_in, state.world.actions) if isinstance(a, actions.Taint)]
+    found = []
     for name, node in sorted(state.world.nodes().items()):
         if name != SYSTEM_NODE and (machine := state.world.machine(name)):
-            keys = {*(each["key"] for each in machine.taints), *tainted.get(name, ())}
+            keys = {each["key"] for each in machine.taints}
+            keys |= {each.key for each in given if each.node == name}
             taints = [each for each in taints_of(node) if each["key"] in keys]
             labels = dict(state.world.users_labels(node))
             found.append(replace(machine, labels=labels, taints=taints, boot=0))
