@@ -31,6 +31,7 @@ def test_only_webhooks_that_a_stand_in_would_serve_are_left_out():
     [
         ("kind: Secret\napiVersion: v1\n", "must be an object with apiVersion, kind and a name"),
         ("- a list\n", "must be an object with apiVersion, kind and a name"),
+        ("# nothing\n", "has no object"),
         ("a: [1\n", "is not valid YAML"),
     ],
 )

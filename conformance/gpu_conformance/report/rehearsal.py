@@ -1,5 +1,6 @@
 """What a rehearsed upgrade did, read off its history."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -38,10 +39,10 @@ def rehearsal_in(history: History) -> Rehearsal | None:
         most_at_once=most,
         evicted=[f"{namespace_of(p)}/{name_of(p)} on {objects.node_of(p)}" for p in evicted],
         blocks=blocks,
-        restarts=sorted(_restarts(first, last)),
+        restarts=sorted(map(_unhashed, _restarts(first, last))),
         differences=[
             *_of_configs(first, last),
-            *_of_workloads(first, last),
+            *map(_unhashed, _of_workloads(first, last)),
             *_of_nodes(first, last),
         ],
         not_reproduced=twin["gaps"],
@@ -60,6 +61,11 @@ def _driver_losses(span: Span) -> tuple[list[list[str]], int]:
             groups[-1].append(name)
         earlier, most = down, max(most, len(down))
     return groups, most
+
+
+def _unhashed(text: str) -> str:
+    """An operator may name a DaemonSet after a UID, which is not the real cluster's."""
+    return re.sub(r"-[0-9a-f]{8,10}(?= )", "-*", text, count=1)
 
 
 def _lasts(pod: Obj, last: State) -> bool:

@@ -19,7 +19,8 @@ def read_objects(path: Path) -> list[Obj]:
 
 def objects_in(text: str, source: str) -> list[Obj]:
     try:
-        objects = parse_manifest(text)
+        if not (objects := parse_manifest(text)):
+            raise InputError(f"{source} has no object")
         if all(
             o.get("apiVersion") and o.get("kind") and dig(o, "metadata", "name") for o in objects
         ):
