@@ -14,7 +14,7 @@ def offers(node, amount):
 @requirements("HEALTH-001", "HEALTH-003", "HEALTH-004", "HEALTH-005")
 @needs("reboot")
 def test_whole_gpus(cluster, operator, expect):
-    operator.install()
+    operator.install(sharing="")
     operator.await_ready()
     node, other = cluster.gpu_nodes()
     expect.given(offers(node, 2), offers(other, 2))

@@ -87,6 +87,18 @@ def test_driver_resources_of_the_users_stay_unless_a_scenario_is_about_the_polic
 
 
 @pytest.mark.slow
+def test_a_scenario_that_divides_gpus_sets_the_users_time_slicing_aside(tmp_path):
+    config = NAMES_IT["devicePlugin"]["config"] | {"create": True, "data": {"any": SLICING}}
+    chosen = [f"--requirement={each}" for each in ("MIG-007", "HEALTH-004", "SHARE-003")]
+
+    ran = run(tmp_path, *given(tmp_path, values={"devicePlugin": {"config": config}}), *chosen)
+
+    assert ran.status == 0, ran.output
+    played = [each for each in report_of(ran)["scenarios"] if each["seconds"]]
+    assert {"devicePlugin.config.name" in each["replaced_values"] for each in played} == {True}
+
+
+@pytest.mark.slow
 def test_a_config_map_that_nobody_makes_is_named_and_is_no_fail(tmp_path):
     ran = run(tmp_path, *given(tmp_path, values=NAMES_IT), "--requirement=SCHED-001")
 

@@ -29,6 +29,8 @@ _GOING_ON = 0.3
 # Defects gather in the middle of operations, so the moves that lead there are favoured.
 _HOLDING = 2.5
 _SHARES = {"api": 3.0}
+# Driver resources are what users edit most, where there are any.
+_SHARES_WITH_POOLS = _SHARES | {"resources": 4.0}
 # So is what befalls the node, or the operator, at that moment.
 _MIDWAY = {"lifecycle": 3.0, "marks": 1.0, "process": 1.0}
 
@@ -50,7 +52,9 @@ class Search:
             number += 1
             self._random = random = Random(f"{self._seed}/{number}")
             first, self._reached, self._news = self._first_steps(), set[str](), set[str]()
-            chances = _GROUP_CHANCES | (_WITH_POOLS if "driver_pools" in first[0].arguments else {})
+            has_pools = "driver_pools" in first[0].arguments
+            chances = _GROUP_CHANCES | (_WITH_POOLS if has_pools else {})
+            self._shares = _SHARES_WITH_POOLS if has_pools else _SHARES
             self._groups = [name for name, p in chances.items() if random.random() < p]
             compares = "fields" in self._groups or random.random() < _COMPARED
             has_proxy = API_FAULTS in self._player.worker.backend.capabilities
@@ -102,7 +106,7 @@ class Search:
 
     def _choose(self, moves: Moves, tags: set[str]) -> Move | None:
         """A group with more moves has a larger share, but not in proportion."""
-        shares = {each: _SHARES.get(each, 1.0) for each in self._groups} | (
+        shares = {each: self._shares.get(each, 1.0) for each in self._groups} | (
             _MIDWAY if moves.is_held else {}
         )
         found: list[Move] = []

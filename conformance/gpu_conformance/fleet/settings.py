@@ -33,6 +33,7 @@ class Settings:
     # The name of a ConfigMap of package repositories.
     repositories: str | None = None
     # The name of the device plugin's ConfigMap, whose entry `default` serves unlabelled nodes.
+    # Empty for none, whatever the user's values say.
     sharing: str | None = None
     service_monitor: bool | None = None
     vm_workloads: bool | None = None

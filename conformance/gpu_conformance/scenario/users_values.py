@@ -1,11 +1,13 @@
 """Laying a scenario's settings over the user's values, which hold wherever it tests no other."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from gpu_conformance.errors import InputError
 from gpu_conformance.fleet.settings import Settings
 from gpu_conformance.history import notes
+from gpu_conformance.kube.guard import Unavailable
 from gpu_conformance.kube.objects import Obj, dig, merged, namespace_of
 from gpu_conformance.kube.schemas import FieldPath, leaves, nested
 from gpu_conformance.scenario.context import ScenarioContext
@@ -49,6 +51,8 @@ def values_for(context: ScenarioContext, settings: Settings, on_top: Obj | None 
     if settings.default_tolerations:
         paths = (p for p in _tolerations(context, incidental) if users(p) is not None)
         layers += [nested(path, dig(target.helm.defaults(), *path)) for path in paths]
+    if settings.mig_strategy or settings.sharing is not None:
+        layers += _without_users_sharing(context, settings, incidental)
     values = merged({}, *layers, on_top or {})
     replaced = (path for path, value in leaves(values) if users(path) not in (None, value))
     if names := sorted(map(".".join, replaced)):
@@ -70,6 +74,19 @@ def apply_objects(context: ScenarioContext, namespace: str) -> None:
         routes.apply_in(target.helm, context.backend.kubeconfig, objects, namespace)
     except CommandFailed as failure:
         raise InputError(f"cannot make the objects of --apply: {failure}") from None
+
+
+def _without_users_sharing(
+    context: ScenarioContext, settings: Settings, incidental: Collection[FieldPath]
+) -> Iterator[Obj]:
+    """The user's configuration of the device plugin would divide the GPUs in another way."""
+    target, own = context.target, context.vendor.values(settings)
+    with suppress(Unavailable):
+        every = leaves(context.vendor.values(Settings(sharing="any")))
+        for block in {path[:-1] for path, _ in every if path not in incidental}:
+            if dig(target.values, *block):
+                layers = (dig(each, *block, default={}) for each in (target.helm.defaults(), own))
+                yield nested(block, merged({}, *layers))
 
 
 def _tolerations(
