@@ -762,7 +762,12 @@ defects:
   cordons-before-it-notes-why:
     summary: An upgrade cordons in one write and labels in the next. In between, the cordon looks like a user's.
     override: defects.interruptions:cordons_before_it_notes_why
-    explore_finds: [RULE-009]
+    only_in: [rules]
+    breaks: [RULE-009]
+  failed-labelling-counts-as-made:
+    summary: A write of a node's operand labels that the API server fails is never tried again.
+    override: defects.interruptions:failed_labelling_counts_as_made
+    explore_finds: [RULE-006, RULE-007]
   failed-update-counts-as-made:
     summary: An update of a DaemonSet that the API server fails is never tried again.
     override: defects.interruptions:failed_update_counts_as_made

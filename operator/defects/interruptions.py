@@ -1,4 +1,4 @@
-"""Defects that show only after a crash or a failed write, and that no suite makes."""
+"""Defects that show only after a crash or a failed write."""
 
 from typing import Any
 
@@ -32,6 +32,21 @@ def failed_update_counts_as_made() -> None:
             except ApiError as error:
                 failed.update([attempt] if error.status >= 500 else [])
                 raise
+
+
+def failed_labelling_counts_as_made() -> None:
+    failed: set[str] = set()
+
+    @around(node_labels, "label_nodes")
+    async def _(original: Any, view: View, policy: Obj) -> None:
+        for node in view.nodes:
+            changes = node_labels.changes_for(node, policy)
+            if changes and (attempt := f"{uid_of(node)} {changes}") not in failed:
+                try:
+                    await view.patch(view.nodes, node, {"metadata": {"labels": changes}})
+                except ApiError as error:
+                    failed.update([attempt] if error.status >= 429 else [])
+                    raise
 
 
 def labels_a_new_node_in_two_writes() -> None:

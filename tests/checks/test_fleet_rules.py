@@ -324,3 +324,10 @@ def test_a_workload_may_keep_a_driver_that_the_scenario_took_from_loading(is_tak
     story.see(merged(driver_pod("a", ready=False), {"status": failing}))
 
     assert judged("RULE-006", story).verdict == verdict
+
+
+def test_a_taint_that_lags_behind_a_ready_node_excuses_nothing():
+    lagging = {"key": "node.kubernetes.io/not-ready", "effect": "NoExecute"}
+    story = installed().see(up("a", taints=[lagging], unschedulable=True))
+
+    assert judged("RULE-009", story).verdict == "fail"

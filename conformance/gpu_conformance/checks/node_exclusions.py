@@ -34,6 +34,8 @@ _PASSING_TAINTS = (
     "cloud.google.com/impending-node-termination",
     "autoscaling.gke.io/defrag-candidate",
 )
+# They are lifted some seconds after a node is ready again, and every DaemonSet tolerates them.
+_LAGGING_TAINTS = [(key, "NoExecute") for key in _PASSING_TAINTS[:2]]
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ class NodeExclusions:
 def why_down(node: GpuNode) -> str | None:
     if not is_ready(node.obj):
         return "it is not ready"
-    passing = (t["key"] for t in taints_of(node.obj) if t["key"].startswith(_PASSING_TAINTS))
+    keys = (t["key"] for t in taints_of(node.obj) if (t["key"], t["effect"]) not in _LAGGING_TAINTS)
+    passing = (key for key in keys if key.startswith(_PASSING_TAINTS))
     return next((f"it has the taint {key}" for key in passing), node.unjudgeable)
 
 
