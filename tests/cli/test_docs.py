@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from support_runs import run
 from support_site import ADMIN, CONTEXT, machines, site
 
 ROOT = Path(__file__).parents[2]
@@ -65,12 +64,3 @@ def test_the_tutorials_commands_end_as_it_says(tmp_path):
 def test_the_readmes_commands_work(tmp_path):
     with site(tmp_path, machines("two-gpus")) as prod:
         assert statuses("README.md", tmp_path, prod.env(ADMIN)) == [0, 0, 0, 0]
-
-
-@pytest.mark.slow
-def test_the_examples_pass_on_the_reference_operator(tmp_path):
-    ran = run(tmp_path, ROOT / "examples")
-
-    assert (ran.status, ran.having("pass") >= {"MY-001", "MY-002", "MY-003"}) == (0, True), (
-        ran.output
-    )

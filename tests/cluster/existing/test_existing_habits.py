@@ -87,7 +87,7 @@ def test_a_namespace_that_cannot_end_is_no_failure_of_the_run(theirs):
     spec["service"] = {"name": "down", "namespace": "default"}
     theirs.do(theirs.api.create(API_SERVICE, reference("v1.metrics.example") | {"spec": spec}))
 
-    ran = theirs.run("--allow-probes", "--suite=hardware", account=ADMIN)
+    ran = theirs.run("--allow-probes", "--suite=hardware", "--suite=live", account=ADMIN)
 
     assert ran.status == 0, ran.output
     assert "it is empty, and ends after NamespaceDeletionDiscoveryFailure" in ran.output
