@@ -156,3 +156,31 @@ def test_a_profiles_suffix_is_read_and_a_gpu_without_its_own_memory_is_no_error(
     instances = first_gpu(gpu=h100, layouts=[["1g.10gb+me", "1g.10gb"]])["instances"]
     assert [name for name, _ in instances] == ["1g.10gb+me", "1g.10gb"]
     assert first_gpu(gpu=replace(h100, memory_mib=0, profiles={}))["memory_mib"] == 0
+
+
+def test_the_stand_in_answers_as_an_h100_did(monkeypatch):
+    """Read off an H100 80GB HBM3 with MIG off, under the driver 580.178.04."""
+    with stand_in("h100 1 off none") as env:
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        answers = comparison.record()["answers"]["gpu0"]
+
+    fields = ("id", "instanceCount", "multiprocessorCount", "copyEngineCount", "ofaCount")
+    profiles = {
+        number: (*map(each.get, fields), each["memorySizeMB"])
+        for number in range(17)
+        if isinstance(each := answers[f"profile{number}"], dict)
+    }
+    assert profiles == {
+        0: (19, 7, 16, 1, 0, 9984),
+        1: (14, 3, 32, 2, 0, 20096),
+        2: (9, 2, 60, 3, 0, 40448),
+        3: (5, 1, 64, 4, 0, 40448),
+        4: (0, 1, 132, 8, 1, 81152),
+        7: (20, 1, 16, 1, 1, 9984),
+        9: (15, 4, 26, 1, 0, 20096),
+    }
+    assert (answers["profile16"], answers["profile17"]) == ("error 3", "error 2")
+    names = ("Brand", "Architecture", "MaxMigDeviceCount", "SupportedEventTypes")
+    assert [answers[name] for name in names] == ["14", "9", "0", "65439"]
+    assert answers["MemoryInfo"] == {"total": 85520809984}
