@@ -127,7 +127,8 @@ def _blocks(release: Release) -> Iterator[str]:
     )
     yield (
         "The last column gives the [profile and the grades](../certification.md) whose certificate "
-        "demands the requirement. A SHOULD fails a run like a MUST, but no certificate demands it."
+        "demands the requirement. Each is a MUST unless it is marked. A SHOULD fails a run too, "
+        "but no certificate demands it."
     )
     yield (
         "A *policy* is the custom resource that configures the operator. A *driver resource* gives "
@@ -143,8 +144,7 @@ def _blocks(release: Release) -> Iterator[str]:
         yield f"## {suite}"
         rows = (
             (
-                f"{_LINK}{number}",
-                each.level,
+                f"{_LINK}{number}" + (" (SHOULD)" if each.level == "SHOULD" else ""),
                 each.claim,
                 each.promise or "",
                 _certifies(each, release),
@@ -153,7 +153,7 @@ def _blocks(release: Release) -> Iterator[str]:
             if each.suite == suite
         )
         # The catalogue's backticks are meant as Markdown.
-        text = table(("Id", "Level", "Claim", "Promise", "Certifies"), rows)
+        text = table(("Id", "Claim", "Promise", "Certifies"), rows)
         yield re.sub(rf"{_LINK}(\d+)", lambda found: _link(int(found[1])), text.replace("\\`", "`"))
 
 
