@@ -4,7 +4,7 @@ import pytest
 
 from gpu_conformance.suite import claims, needs, provisional, requirements, topology
 
-pytestmark = [needs("simulated-nodes"), topology("pair")]
+pytestmark = [needs("node-lifecycle"), topology("pair")]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from gpu_conformance.suite import needs, requirements
 
-pytestmark = needs("simulated-nodes")
+pytestmark = needs("node-lifecycle")
 
 SWEEPS = {
     "CHART-001": "bases",

@@ -2,7 +2,7 @@
 
 from gpu_conformance.suite import UpgradePolicy, claims, needs, provisional, requirements, topology
 
-pytestmark = [needs("simulated-nodes"), topology("one-h100")]
+pytestmark = [needs("node-lifecycle"), topology("one-h100")]
 
 
 @requirements("RBAC-001", "RBAC-002")

@@ -4,7 +4,7 @@ import pytest
 
 from gpu_conformance.suite import UpgradePolicy, claims, needs, provisional, requirements, topology
 
-pytestmark = [needs("simulated-nodes"), topology("one-h100")]
+pytestmark = [needs("node-lifecycle"), topology("one-h100")]
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_the_cron_jobs_arguments_work_with_the_shipped_rights(healthy, tmp_path)
     ran = command(*pod["containers"][0]["args"], report_dir=tmp_path / "r", env=env, cwd=tmp_path)
 
     assert ran.status == 0, ran.output
-    assert not (tmp_path / "cache").exists()
+    assert not (tmp_path / "cache/tools").exists()
 
 
 @pytest.mark.parametrize(

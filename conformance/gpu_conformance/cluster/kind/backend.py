@@ -110,6 +110,8 @@ class Kind(base.Backend):
 
     def stop(self) -> None:
         self._clean_up.close()
+        # It is started again after a scenario that has changed the CRDs.
+        self._children, self._workers, self._given = [], {}, []
 
     def check_alive(self) -> None:
         for child in self._children:
