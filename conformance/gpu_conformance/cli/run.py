@@ -102,6 +102,6 @@ def run_pytest(arguments: Sequence[str], *plugins: object) -> int:
 def _cache_for(folder: Path) -> Path:
     """What `--lf` remembers. It is kept apart from the project's own `.pytest_cache`."""
     name = f"{zlib.crc32(os.fsencode(folder)):08x}"
-    nearest = next(each for each in (cache_dir(), *cache_dir().parents) if os.path.exists(each))
+    nearest = next(each for each in (cache_dir(), *cache_dir().parents) if os.access(each, os.F_OK))
     is_usable = os.access(nearest, os.W_OK)
     return cache_dir() / "pytest" / name if is_usable else Path("reports", ".pytest_cache")

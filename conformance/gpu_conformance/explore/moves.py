@@ -221,16 +221,20 @@ class Moves:
         watched = self._choose(["", "nodes", "pods", "daemonsets"])
         yield "delay", [step("api_faults.delay_watches", resource=watched)]
         # Several lie in wait at once, since a cause may bring no write of some kind.
+        resources = self._written_resources()
         for name, cause in self._causes_of_writes():
-            yield f"writes of {name}", [*map(self._fault_on, self._written_resources()), *cause]
+            # Each pair is a move of its own, so the search comes to those that it has not tried.
+            for fault in ("refusal", "kill_after_write", "lose_answer"):
+                armed = [each for resource in resources for each in self._arm(fault, resource)]
+                yield f"{fault} in {name}", [*armed, *cause]
 
-    def _fault_on(self, resource: str) -> Step:
-        given = {"nth": self._choose([1, 1, 1, 2, 3]), "resource": resource}
-        failures = (step("api_faults.fail_write", status=s, **given) for s in (*STATUSES, 500))
-        others = (
-            step(f"api_faults.{each}", **given) for each in ("kill_after_write", "lose_answer")
-        )
-        return self._choose([*failures, *others])
+    def _arm(self, fault: str, resource: str) -> list[Step]:
+        given = {"nth": self._choose([1, 1, 1, 1, 2, 3]), "resource": resource}
+        if fault != "refusal":
+            return [step(f"api_faults.{fault}", **given)]
+        # A client hides a single 409 or 429 by trying again, and then meets the next.
+        statuses = self._random.sample(STATUSES, self._choose([1, 3, 3]))
+        return [step("api_faults.fail_write", status=each, **given) for each in statuses]
 
     def _causes_of_writes(self) -> Iterator[Move]:
         if self._held:

@@ -23,12 +23,14 @@ _GROUP_CHANCES = dict.fromkeys(GROUPS, 0.55) | {
     "gpus": 0.2,
 }
 _WITH_POOLS = {"resources": 0.9}
-_FROM_CORPUS, _IN_POOLS, _COMPARED, _BUSY = 0.1, 0.4, 0.1, 0.6
+_FROM_CORPUS, _IN_POOLS, _BUSY = 0.1, 0.4, 0.6
+# The chance of a comparison with a fresh install. Only that shows an edit or a write that was lost.
+_COMPARED, _SELDOM = {"fields": 1.0, "api": 0.3}, 0.1
 # The chance, after each move in mid-operation, that the operation is let go on.
 _GOING_ON = 0.3
 # Defects gather in the middle of operations, so the moves that lead there are favoured.
 _HOLDING = 2.5
-_SHARES = {"api": 3.0}
+_SHARES = {"api": 2.0}
 # Driver resources are what users edit most, where there are any.
 _SHARES_WITH_POOLS = _SHARES | {"resources": 4.0}
 # So is what befalls the node, or the operator, at that moment.
@@ -56,7 +58,8 @@ class Search:
             chances = _GROUP_CHANCES | (_WITH_POOLS if has_pools else {})
             self._shares = _SHARES_WITH_POOLS if has_pools else _SHARES
             self._groups = [name for name, p in chances.items() if random.random() < p]
-            compares = "fields" in self._groups or random.random() < _COMPARED
+            chance = max((_COMPARED.get(each, _SELDOM) for each in self._groups), default=_SELDOM)
+            compares = random.random() < chance
             has_proxy = API_FAULTS in self._player.worker.backend.capabilities
             sequence = Sequence(first, self._script, compares, has_proxy and "api" in self._groups)
             played, kept = self._player.play(sequence), None
