@@ -808,7 +808,7 @@ defects:
 
 combinations:
   - [required-anti-affinity, extra-daemonset, role-in-kube-system]
-  - [cordons-before-it-notes-why, failed-update-counts-as-made, labels-a-new-node-in-two-writes]
+  - [failed-labelling-counts-as-made, failed-update-counts-as-made, labels-a-new-node-in-two-writes]
   - [slow]
   - [slow, misscheduled-driver]
   - [slow, stale-daemonset]

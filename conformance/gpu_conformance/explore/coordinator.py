@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from gpu_conformance.checks.rules import AS_FRESH
 from gpu_conformance.explore import corpus
 from gpu_conformance.explore.messages import Message, Orders, Searched, Suspect
 from gpu_conformance.report.exploration import Exploration
@@ -105,7 +106,8 @@ class Coordinator:
         """The shortest of a symptom that nobody has confirmed or is at."""
         lost = [each for each in self._done if each.state == "did not replay"]
         taken = [*self._in_hand.values(), *(each for each in self._done if each not in lost)]
-        for each in sorted(self._waiting, key=lambda each: len(each.early_steps)):
+        # A comparison with a fresh install doubles each replay, and another rule may show as much.
+        for each in sorted(self._waiting, key=lambda s: (s.rule == AS_FRESH, len(s.early_steps))):
             replays = sum(_is_among(each, [other]) for other in lost)
             if not _is_among(each, taken) and replays < _MOST_REPLAYS:
                 self._waiting.remove(each)
