@@ -91,7 +91,7 @@ class Coordinator:
             except OSError as error:
                 self._say(f"cannot add to the corpus in {self._folder}: {error.strerror}")
         for each in searched.suspects:
-            if not _is_among(each, self._waiting):
+            if not _is_among(each, (other for other in self._waiting if other.rule == each.rule)):
                 first_line = each.broken[each.rule].partition("\n")[0]
                 self._say(f"{each.found_after:.0f} s: {each.rule} is broken: {first_line}")
             self._waiting.append(each)

@@ -150,6 +150,8 @@ class WorkerCluster:
         header = Header("a fresh install", self.target.file.dialect, time.time(), True)
         with scratch_folder() as folder, closing(Recorder(folder / "log", header, None)) as log:
             yield self._second.new_context(log)
+        # Until the next comparison, its operator would take CPU time from the first cluster.
+        self._second.backend.reset()
 
     def note_usage(self, recorder: Recorder) -> None:
         if self._meter:
