@@ -93,3 +93,29 @@ def test_news_of_nodes_comes_late_in_an_upgrade(operator, api_faults, faults):
 
     faults.settle()
     api_faults.restore()
+
+
+@requirements("RULE-006")
+@needs("precompiled")
+@topology("pair")
+def test_a_node_is_off_at_the_switch_to_precompiled(cluster, operator, faults):
+    operator.install(upgrades=UpgradePolicy(2, "100%"))
+    operator.await_ready()
+    cluster.gpu_nodes()[0].power("off")
+
+    operator.configure(precompiled=True)
+
+    faults.settle()
+
+
+@requirements("RULE-007")
+@needs("driver-pools")
+@topology("one-h100")
+def test_the_driver_is_turned_off_after_its_last_resource_has_gone(operator, expect):
+    operator.install(driver_pools=True)
+    expect.given(claims.gpu_nodes_are_noticed(), within="startup")
+    driver = operator.create_driver({})
+    driver.await_ready()
+
+    driver.delete()
+    operator.configure(disabled=["driver"])

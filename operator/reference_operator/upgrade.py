@@ -15,7 +15,7 @@ from gpu_conformance.kube.objects import (
     labels_of,
     name_of,
 )
-from reference_operator import daemon_sets, eviction, names, rollout
+from reference_operator import daemon_sets, eviction, names, operands, rollout
 from reference_operator.plan import Plan
 from reference_operator.rollout import Placement
 from reference_operator.view import View
@@ -32,12 +32,14 @@ def is_busy(node: Obj) -> bool:
 
 async def advance(view: View, plan: Plan) -> None:
     policy = dig(plan.policy, "spec", "driver", "upgradePolicy", default={})
+    # In this API, a policy that serves virtual machines leaves upgrades to the user.
+    is_automatic = policy.get("autoUpgrade") and not operands.serves_vms(plan.policy)
     pods = view.pods_by_node()
     drivers = {
         name_of(placement.node): placement
         for wanted in filter(rollout.is_driver, plan.daemon_sets)
         for placement in rollout.placements(view, wanted, pods)
-        if policy.get("autoUpgrade") and takes_part(placement)
+        if is_automatic and takes_part(placement)
     }
     busy = [node for node in view.nodes if is_busy(node)]
     await asyncio.gather(

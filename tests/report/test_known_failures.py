@@ -71,3 +71,15 @@ def test_a_finding_is_confirmed_by_its_history_alone(
     assert (finding.confirmed, outcome.exit_status()) == (is_confirmed, status)
     assert "findings/test_a.py" in stored.text("report.html")
     assert "<b>" not in stored.text("report.html")
+
+
+def test_a_test_that_shows_only_another_findings_symptom_is_not_confirmed(tmp_path):
+    stored = Stored("failing", tmp_path)
+    suspicion = {"message": "wrong", "steps": ["a()"], "is_shrunk": True, "found_after": 1}
+    suspicion |= {"test": "findings/test_a.py", "scenario": FLAP}
+    suspicions = [suspicion | {"rule": each} for each in ("UPG-002", "RULE-001")]
+    stored.set_facts(exploration={"seed": 1, "sequences": 2, "suspicions": suspicions})
+
+    found = [(each.rule, each.confirmed) for each in stored.write().report.findings]
+
+    assert found == [("UPG-002", True), ("RULE-001", False)]

@@ -16,19 +16,39 @@ def findings_of(
     facts: RunFacts, results: Sequence[Result], tags: Mapping[str, set[str]]
 ) -> list[Finding]:
     suspicions = facts.exploration.suspicions if facts.exploration else []
-    return [_finding(each, facts, results, tags[each.scenario]) for each in suspicions]
+    played = [(each, _broken_in(each.scenario, results)) for each in suspicions]
+    told = {
+        (id_, symptom)
+        for suspicion, broken in played
+        for id_, message in broken.items()
+        for symptom in symptoms_of(message)
+        if suspicion.rule in broken
+    }
+    findings = []
+    for suspicion, broken in played:
+        # A test that shows only what another finding shows does not confirm its own suspicion.
+        own = {
+            id_: message
+            for id_, message in broken.items()
+            if suspicion.rule in broken or any((id_, s) not in told for s in symptoms_of(message))
+        }
+        findings.append(_finding(suspicion, facts, own, tags[suspicion.scenario]))
+    return findings
 
 
-def _finding(
-    suspicion: Suspicion, facts: RunFacts, results: Sequence[Result], tags: set[str]
-) -> Finding:
-    scenario = suspicion.scenario
-    broken = {
+def _broken_in(scenario: str, results: Sequence[Result]) -> dict[str, str]:
+    return {
         result.id: case.message
         for result in results
         for case in result.cases
         if (case.scenario, case.verdict, case.modelled) == (scenario, "fail", False)
     }
+
+
+def _finding(
+    suspicion: Suspicion, facts: RunFacts, broken: Mapping[str, str], tags: set[str]
+) -> Finding:
+    scenario = suspicion.scenario
     new = {
         id_: [{"reason": "why", "symptoms": sorted(symptoms_of(message)), "after": sorted(tags)}]
         for id_, message in broken.items()

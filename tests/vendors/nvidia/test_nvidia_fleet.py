@@ -132,6 +132,15 @@ def test_a_driver_resource_has_limits_of_its_own_where_its_release_gives_it_some
     assert (config.limits, config.shares_limits) == (limits, is_shared)
 
 
+@pytest.mark.parametrize(("serves_vms", "limits"), [(False, UpgradePolicy()), (True, None)])
+def test_a_policy_that_serves_virtual_machines_upgrades_no_driver(serves_vms, limits):
+    driver = {"upgradePolicy": {"autoUpgrade": True}}
+
+    [config] = fleet(policy(driver=driver, sandboxWorkloads={"enabled": serves_vms})).in_force()
+
+    assert config.limits == limits
+
+
 @pytest.mark.parametrize(
     ("labels", "has_driver", "verdict"),
     [

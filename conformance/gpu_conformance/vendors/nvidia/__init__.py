@@ -179,6 +179,10 @@ def _config(obj: Obj, policy: Obj | None, is_self_governing: bool) -> model.Conf
         limits = {"autoUpgrade": True} | (driver.get("upgradePolicy") or {})
     elif is_policy:
         limits = driver.get("upgradePolicy") or {}
+    # By design, a policy that serves virtual machines upgrades no driver.
+    serves_vms = dig(obj if is_policy else policy, "spec", *_FEATURE_SWITCHES["vm-workloads"])
+    if serves_vms and not has_own_limits:
+        limits = {}
     most = limits.get("maxParallelUpgrades", 1), limits.get("maxUnavailable", "25%")
     state, conditions = dig(obj, "status", "state"), dig(obj, "status", "conditions", default=())
     errors = [c for c in conditions if (c["type"], c["status"]) == ("Error", "True")]
