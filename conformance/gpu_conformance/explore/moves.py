@@ -137,8 +137,10 @@ class Moves:
             for name in free[:1]:
                 yield "create", [step("operator.create_driver", selector=selector, name=name)]
         if self._drivers:
-            name, selector = self._choose(self._drivers), self._choose(_SELECTORS)
-            yield "select", [step("driver.select", name, selector=selector)]
+            name = self._choose(self._drivers)
+            # Each leaves other nodes and systems out, so trying one says little of the next.
+            for selector in _SELECTORS:
+                yield f"select {selector}", [step("driver.select", name, selector=selector)]
             yield "delete", [step("driver.delete", name)]
         if "one-policy" in self._offers and self._state.in_force() and not self.is_midway:
             yield "new policy", [step("faults.delete_policy"), step("faults.copy_policy")]
@@ -241,10 +243,10 @@ class Moves:
             yield "what was held", [step("faults.release_holds", but_api_faults=True)]
             return
         yield from [("an upgrade", upgrade)] if (upgrade := self._upgrade()) else ()
-        changes = [*self.lifecycle(), *self.resources(), *self.marks(), *self.settings()]
-        yield from (
-            move for move in changes if move[0] in ("join", "select", "opt out", "configure")
-        )
+        changes = [*self.lifecycle(), *self.marks(), *self.settings()]
+        yield from (move for move in changes if move[0] in ("join", "opt out", "configure"))
+        if selections := [steps for name, steps in self.resources() if name.startswith("select")]:
+            yield "select", self._choose(selections)
 
     def _written_resources(self) -> list[str]:
         """The two that every operator writes, and at times another that this one has."""

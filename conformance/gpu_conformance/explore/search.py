@@ -18,6 +18,7 @@ _MOST_MOVES = 8
 # A sequence draws on only some groups of moves, so that it goes deep into those.
 _GROUP_CHANCES = dict.fromkeys(GROUPS, 0.55) | {
     "upgrades": 0.8,
+    "partitions": 0.7,
     "fields": 0.15,
     "api": 0.45,
     "gpus": 0.2,
@@ -30,11 +31,13 @@ _COMPARED, _SELDOM = {"fields": 1.0, "api": 0.3}, 0.1
 _GOING_ON = 0.3
 # Defects gather in the middle of operations, so the moves that lead there are favoured.
 _HOLDING = 2.5
-_SHARES = {"api": 2.0}
+_SHARES = {"api": 2.0, "partitions": 1.5}
 # Driver resources are what users edit most, where there are any.
 _SHARES_WITH_POOLS = _SHARES | {"resources": 4.0}
 # So is what befalls the node, or the operator, at that moment.
-_MIDWAY = {"lifecycle": 3.0, "marks": 1.0, "process": 1.0}
+_MIDWAY, _ELSEWHERE = {"lifecycle": 3.0, "marks": 1.0, "process": 1.5}, 0.4
+# Most of all what makes a program forget how far it has come.
+_FORGETTING = {"node.reboot": 3.0, "operator.kill": 2.0}
 
 
 class Search:
@@ -109,9 +112,11 @@ class Search:
 
     def _choose(self, moves: Moves, tags: set[str]) -> Move | None:
         """A group with more moves has a larger share, but not in proportion."""
-        shares = {each: self._shares.get(each, 1.0) for each in self._groups} | (
-            _MIDWAY if moves.is_held else {}
-        )
+        shares = {each: self._shares.get(each, 1.0) for each in self._groups}
+        favoured: dict[str, float] = {}
+        if moves.is_held:
+            shares = {group: share * _ELSEWHERE for group, share in shares.items()} | _MIDWAY
+            favoured = _FORGETTING
         found: list[Move] = []
         weights: list[float] = []
         for group, share in shares.items():
@@ -119,5 +124,8 @@ class Search:
             found += own
             for name, steps in own:
                 weight = self._novelty.weight(moves.situation(), name, tags) / len(own) ** 0.5
-                weights.append(share * weight * (_HOLDING if ".hold" in steps[0].verb else 1))
+                verb = steps[0].verb
+                weights.append(
+                    share * weight * favoured.get(verb, _HOLDING if ".hold" in verb else 1)
+                )
         return self._random.choices(found, weights)[0] if found else None
