@@ -2,6 +2,7 @@
 
 import math
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -77,6 +78,20 @@ def test_each_symptom_is_shrunk_once_from_its_shortest_sequence():
 
     assert workers.send(0, "next") is None
     assert [len(each.steps) for each in workers.coordinator.findings()] == [2, 7]
+
+
+@pytest.mark.parametrize(
+    ("other", "rules"), [("RULE_007", ["RULE-007"]), ("RBAC_002", ["RBAC-002", "RULE-014"])]
+)
+def test_a_difference_from_a_fresh_install_that_a_rule_of_rest_explains_is_no_finding(other, rules):
+    own, both = suspect(1, **{other: "left"}), suspect(2, RULE_014="unlike", **{other: "left"})
+    workers = Workers(own, both.model_copy(update={"rule": "RULE-014"}))
+
+    for _ in range(2):
+        shrunk = workers.send(0, "next").model_copy(update={"state": "shrunk"})
+        workers.send(0, "shrunk", suspect=shrunk)
+
+    assert [each.rule for each in workers.coordinator.findings()] == rules
 
 
 def test_another_sequence_gets_a_turn_when_one_does_not_replay():

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from gpu_conformance.checks.rules import AS_FRESH
+from gpu_conformance.checks.rules import AS_FRESH, RULES
 from gpu_conformance.explore import corpus
 from gpu_conformance.explore.messages import Message, Orders, Searched, Suspect
 from gpu_conformance.report.exploration import Exploration
@@ -61,7 +61,7 @@ class Coordinator:
         chosen: list[Suspect] = []
         for each in sorted(every, key=lambda s: (order.index(s.state), len(s.steps))):
             chosen += [] if _is_among(each, chosen) else [each]
-        return chosen
+        return [each for each in chosen if not _only_repeats(each, chosen)]
 
     def exploration(self) -> Exploration:
         searched = self._searched
@@ -123,3 +123,12 @@ def _is_among(suspect: Suspect, others: Iterable[Suspect]) -> bool:
     """Whether another has broken its rule in the same way, beside whatever else it broke."""
     own = symptoms_of(suspect.broken[suspect.rule])
     return any(own & symptoms_of(each.broken.get(suspect.rule, "")) for each in others)
+
+
+def _only_repeats(suspect: Suspect, others: Iterable[Suspect]) -> bool:
+    """What breaks another rule of rest also makes the cluster unlike a fresh install."""
+    return (suspect.rule, suspect.state) == (AS_FRESH, "shrunk") and any(
+        each.rule != AS_FRESH and RULES[each.rule].mode == "at rest" and _is_among(each, [suspect])
+        for each in others
+        if each.state != "did not replay"
+    )

@@ -28,7 +28,7 @@ _FROM_CORPUS, _IN_POOLS, _BUSY = 0.1, 0.4, 0.6
 # The chance of a comparison with a fresh install. Only that shows an edit or a write that was lost.
 _COMPARED, _SELDOM = {"fields": 1.0, "api": 0.3}, 0.1
 # The chance, after each move in mid-operation, that the operation is let go on.
-_GOING_ON = 0.3
+_GOING_ON = 0.25
 # Defects gather in the middle of operations, so the moves that lead there are favoured.
 _HOLDING = 2.5
 _SHARES = {"api": 2.0, "partitions": 1.5}
@@ -36,8 +36,8 @@ _SHARES = {"api": 2.0, "partitions": 1.5}
 _SHARES_WITH_POOLS = _SHARES | {"resources": 4.0}
 # So is what befalls the node, or the operator, at that moment.
 _MIDWAY, _ELSEWHERE = {"lifecycle": 3.0, "marks": 1.0, "process": 1.5}, 0.4
-# Most of all what makes a program forget how far it has come.
-_FORGETTING = {"node.reboot": 3.0, "operator.kill": 2.0}
+# Most of all what takes from a program its memory, or the hardware that it works on.
+_LOSSES = {"node.reboot": 2.5, "node.set_devices": 3.5, "operator.kill": 2.0}
 
 
 class Search:
@@ -116,7 +116,7 @@ class Search:
         favoured: dict[str, float] = {}
         if moves.is_held:
             shares = {group: share * _ELSEWHERE for group, share in shares.items()} | _MIDWAY
-            favoured = _FORGETTING
+            favoured = _LOSSES
         found: list[Move] = []
         weights: list[float] = []
         for group, share in shares.items():
