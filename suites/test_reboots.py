@@ -70,3 +70,20 @@ def test_a_node_under_a_tolerated_taint(install, operator, expect):
     operator.configure(driver_version=operator.new_version)
 
     expect_the_end(expect, "BOOT-004", operator.new_version)
+
+
+@requirements("BOOT-005")
+@topology("one-h100")
+def test_the_operator_is_killed_before_the_reboot(install, cluster, faults, operator, expect):
+    install()
+    expect.from_now_on("BOOT-005", provisional.each_node_reboots_once())
+    stop = cluster.gpu_nodes()[0].hold("stop")
+    operator.configure(driver_version=operator.new_version)
+    stop.await_reached()
+    faults.rest()
+
+    operator.kill()
+    faults.rest()
+    stop.release()
+
+    expect_the_end(expect, "BOOT-005", operator.new_version)
