@@ -91,10 +91,10 @@ def test_each_probed_node_needs_its_expectation():
     assert "HW-001 eventually labels_name_the_gpus" not in known.missing_from(history("a", "b"))
 
 
-def test_every_must_belongs_to_some_grade_but_two_that_judge_agents_on_simulated_nodes():
+def test_every_must_belongs_to_some_grade_but_three_that_judge_agents_on_simulated_nodes():
     undemanded = [id_ for id_, each in PRESENT.requirements.items() if not each.grades]
 
-    assert undemanded == ["NODE-010", "RULE-010"]
+    assert undemanded == ["NODE-010", "AGENT-004", "RULE-010"]
 
 
 def test_bundles_of_an_earlier_release_still_verify(passing, tmp_path, capsys):

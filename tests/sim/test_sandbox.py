@@ -133,7 +133,7 @@ def test_neither_the_program_nor_a_further_command_reaches_this_machine(rootfs, 
 
 
 def test_sandboxes_that_share_processes_can_signal_each_other(rootfs):
-    waits = "trap 'exit 9' HUP; echo -n waiter >/proc/self/comm; while :; do :; done"
+    waits = "trap 'exit 9' USR1; echo -n waiter >/proc/self/comm; while :; do :; done"
     signals = (
         "while :; do for p in /proc/[0-9]*; do [[ $(<$p/comm) == waiter ]] && break 2; done; done"
     )
@@ -142,7 +142,7 @@ def test_sandboxes_that_share_processes_can_signal_each_other(rootfs):
         async with (
             shared_processes() as shared,
             bash_in(rootfs, waits, sys.__stderr__, namespaces=shared) as waiter,
-            bash_in(rootfs, signals + "; kill -HUP ${p##*/}", sys.__stderr__, namespaces=shared),
+            bash_in(rootfs, signals + "; kill -USR1 ${p##*/}", sys.__stderr__, namespaces=shared),
         ):
             return await asyncio.wait_for(waiter.process.wait(), 60)
 
