@@ -2,6 +2,7 @@
 
 import pytest
 
+from gpu_conformance.checks.rules.disturbances import Disturbances
 from gpu_conformance.fleet.fleet import Fleet
 from gpu_conformance.fleet.model import UpgradePolicy
 from gpu_conformance.fleet.vendor import vendor_named
@@ -162,3 +163,11 @@ def test_an_upgrade_step_that_lasts_is_no_rollout(labels, has_driver, verdict):
 
 def test_a_product_label_has_only_what_a_label_can_hold():
     assert mig.product("NVIDIA  TITAN X (Pascal)") == "NVIDIA-TITAN-X-Pascal"
+
+
+def test_driver_resources_also_overlap_on_a_node_that_is_to_have_no_driver():
+    opted_out = labelled("gpu-1", UBUNTU | {keys.PREFIX + "gpu.deploy.driver": "false"})
+    state = fleet(POOLS, resource(), obj("NVIDIADriver", "rival", spec={}), opted_out)
+
+    assert not state.wanted_on("gpu-1")
+    assert Disturbances().obstacle(state) == "two driver resources select one node"

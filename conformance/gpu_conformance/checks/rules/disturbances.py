@@ -83,7 +83,9 @@ class Disturbances:
             return "a spec asks for a label that Kubernetes refuses"
         if fleet.driver_configs and not fleet.in_force():
             return "driver resources are left with no policy"
-        served = Counter(n for each in fleet.wanted if each.component == DRIVER for n in each.nodes)
+        # Selectors also conflict on a node that a taint or an opt-out keeps the driver from.
+        drivers = (each for each in fleet.wanted if each.component == DRIVER)
+        served = Counter(name for each in drivers for name in each.nodes | each.members)
         if served and max(served.values()) > 1:
             return "two driver resources select one node"
         reasons = self.everywhere if reads_specs else self.everywhere - {_RAW_SPEC}
