@@ -34,9 +34,9 @@ _HOLDING = 2.5
 _SHARES = {"api": 2.0, "partitions": 1.5}
 # Driver resources are what users edit most, where there are any.
 _SHARES_WITH_POOLS = _SHARES | {"resources": 4.0}
-# So is what befalls the node, or the operator, at that moment.
+# In mid-operation, what befalls the node or the operator gets the larger shares.
 _MIDWAY, _ELSEWHERE = {"lifecycle": 3.0, "marks": 1.0, "process": 1.5}, 0.4
-# Most of all what takes from a program its memory, or the hardware that it works on.
+# These are favoured there too, since they take a program's memory or its hardware.
 _LOSSES = {"node.reboot": 2.5, "node.set_devices": 3.5, "operator.kill": 2.0}
 
 

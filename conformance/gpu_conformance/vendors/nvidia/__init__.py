@@ -174,14 +174,12 @@ def _driver(pod: Obj) -> model.Driver:
 def _config(obj: Obj, policy: Obj | None, is_self_governing: bool) -> model.Config:
     is_policy, spec = obj["kind"] == keys.POLICY.name, obj.get("spec") or {}
     driver = spec.get("driver") or {} if is_policy else spec
-    limits = dig(policy, "spec", "driver", "upgradePolicy") or {}
+    governing = obj if is_policy else policy
+    limits = dig(governing, "spec", "driver", "upgradePolicy") or {}
     if has_own_limits := not is_policy and (is_self_governing or "upgradePolicy" in driver):
         limits = {"autoUpgrade": True} | (driver.get("upgradePolicy") or {})
-    elif is_policy:
-        limits = driver.get("upgradePolicy") or {}
-    # By design, a policy that serves virtual machines upgrades no driver.
-    serves_vms = dig(obj if is_policy else policy, "spec", *_FEATURE_SWITCHES["vm-workloads"])
-    if serves_vms and not has_own_limits:
+    elif dig(governing, "spec", *_FEATURE_SWITCHES["vm-workloads"]):
+        # By design, a policy that serves virtual machines upgrades no driver.
         limits = {}
     most = limits.get("maxParallelUpgrades", 1), limits.get("maxUnavailable", "25%")
     state, conditions = dig(obj, "status", "state"), dig(obj, "status", "conditions", default=())
