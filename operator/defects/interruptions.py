@@ -37,16 +37,16 @@ def failed_update_counts_as_made() -> None:
 def failed_labelling_counts_as_made() -> None:
     failed: set[str] = set()
 
-    @around(node_labels, "label_nodes")
-    async def _(original: Any, view: View, policy: Obj) -> None:
-        for node in view.nodes:
-            changes = node_labels.changes_for(node, policy)
-            if changes and (attempt := f"{uid_of(node)} {changes}") not in failed:
-                try:
-                    await view.patch(view.nodes, node, {"metadata": {"labels": changes}})
-                except ApiError as error:
-                    failed.update([attempt] if error.status >= 429 else [])
-                    raise
+    @around(View, "patch")
+    async def _(original: Any, view: View, mirror: Any, obj: Obj, patch: Obj, *rest: str) -> None:
+        labels = labels_of(patch) if "metadata" in patch else {}
+        if (attempt := f"{uid_of(obj)} {labels}") not in failed:
+            try:
+                await original(view, mirror, obj, patch, *rest)
+            except ApiError as error:
+                is_labelling = any(key.startswith(names.DEPLOY) for key in labels)
+                failed.update([attempt] if is_labelling and error.status >= 429 else [])
+                raise
 
 
 def labels_a_new_node_in_two_writes() -> None:
