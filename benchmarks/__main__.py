@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -26,32 +27,33 @@ def main() -> int:
     parser.add_argument(
         "--python", default=sys.executable, help="measure the release that this Python has"
     )
+    for name in ("--kind-image", "--kind-workers", "--base-image"):
+        keep = partial("{}={}".format, name)
+        parser.add_argument(name, dest="for_kind", action="append", type=keep, metavar="VALUE")
     own, for_run = parser.parse_known_args()
     folder = fresh("bench-")
     print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}")
     subprocess.run([own.python, "-m", "gpu_conformance.cli", "fetch"], capture_output=True)
-    runs = suites(folder, for_run, own.python) if own.only != "nodes" else []
+    runs = suites(folder, for_run, own.for_kind or [], own.python) if own.only != "nodes" else []
     runs += nodes(folder, own.sizes, for_run, own.python) if own.only != "suites" else []
     print(f"\nreports: {folder}")
     # The figures of a run that went wrong mean nothing.
     return int(any(each.report["verdict"] != "pass" for each in runs))
 
 
-def suites(folder: Path, options: list[str], python: str) -> list[Measured]:
-    shared = [each for each in options if not each.startswith(("--kind-", "--base-image"))]
+def suites(folder: Path, shared: list[str], for_kind: list[str], python: str) -> list[Measured]:
     embedded = measure(["-m", "quick", "--backend=embedded", *shared], folder / "embedded", python)
     _show("The five suites, embedded", embedded)
     if not _has_docker():
         print("\nThe five suites on kind: not run, for there is no Docker engine")
         return [embedded]
-    kind = measure(["-m", "quick", "--backend=kind", *options], folder / "kind", python)
+    kind = measure(["-m", "quick", "--backend=kind", *shared, *for_kind], folder / "kind", python)
     print(f"\nThe five suites on kind: {_tally(kind)}, {kind.seconds:.0f} s")
     print(f"  embedded / kind: {embedded.seconds / kind.seconds:.2f}")
     return [embedded, kind]
 
 
-def nodes(folder: Path, sizes: list[int], options: list[str], python: str) -> list[Measured]:
-    shared = [each for each in options if not each.startswith(("--kind-", "--base-image"))]
+def nodes(folder: Path, sizes: list[int], shared: list[str], python: str) -> list[Measured]:
     runs: dict[int, Measured] = {}
     for size in sizes:
         runs[size] = measure([f"--nodes={size}", *shared], folder / f"{size}-nodes", python)
