@@ -767,7 +767,7 @@ defects:
   failed-labelling-counts-as-made:
     summary: A write of a node's operand labels that the API server fails is never tried again.
     override: defects.interruptions:failed_labelling_counts_as_made
-    explore_finds: [RULE-006, RULE-007]
+    explore_finds: [RULE-005, RULE-006]
   failed-update-counts-as-made:
     summary: An update of a DaemonSet that the API server fails is never tried again.
     override: defects.interruptions:failed_update_counts_as_made

@@ -26,7 +26,7 @@ STEPS = {
     "failed-labelling-counts-as-made": ('fail_write(resource="nodes")', JOIN),
     "failed-update-counts-as-made": (
         'fail_write(resource="daemonsets")',
-        'operator.configure(pod_labels={"team": "research"})',
+        'operator.configure(driver_version="580.95.05")',
     ),
 }
 PLANTED = load(Path(__file__).parents[2] / "operator/defects/defects.yaml", DefectsFile).defects

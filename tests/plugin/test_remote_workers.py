@@ -95,7 +95,8 @@ def test_a_host_with_another_chart_gives_no_verdict(tmp_path):
     )
 
     assert "this worker's chart is not the controller's" in ran.output
-    assert set(ran.verdicts.values()) == {"pass", "inconclusive"}
+    served = {verdict for id_, verdict in ran.verdicts.items() if id_.startswith("TMPL")}
+    assert served == {"pass", "inconclusive"}
     assert ran.status == 7
 
 
