@@ -1,9 +1,8 @@
 """`selftest` shows that the suites miss these defects. This shows that they are defects."""
 
-from pathlib import Path
-
 import pytest
 
+from gpu_conformance.paths import bundled
 from gpu_conformance.target.defects import DefectsFile
 from gpu_conformance.userfiles import load
 from support_runs import run
@@ -29,7 +28,7 @@ STEPS = {
         'operator.configure(driver_version="580.95.05")',
     ),
 }
-PLANTED = load(Path(__file__).parents[2] / "operator/defects/defects.yaml", DefectsFile).defects
+PLANTED = load(bundled("operator", "defects", "defects.yaml"), DefectsFile).defects
 
 
 @pytest.mark.slow

@@ -97,6 +97,7 @@ def test_a_host_with_another_chart_gives_no_verdict(tmp_path):
     assert "this worker's chart is not the controller's" in ran.output
     served = {verdict for id_, verdict in ran.verdicts.items() if id_.startswith("TMPL")}
     assert served == {"pass", "inconclusive"}
+    assert INVARIANTS_PASS.items() <= ran.verdicts.items()
     assert ran.status == 7
 
 
