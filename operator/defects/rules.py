@@ -6,9 +6,9 @@ from typing import Any
 
 from defects.overriding import around
 from gpu_conformance.kube.objects import Obj, labels_of, merged, pod_spec_of
-from gpu_conformance.node.gpus import Gpu
+from gpu_conformance.node.container import Container
 from reference_operator import daemon_sets, eviction, manifests, names, plan, status, upgrade
-from reference_operator.agents import discovery
+from reference_operator.agents import node as agents_node
 from reference_operator.operands import DRIVER, TOOLKIT, Operand
 from reference_operator.plan import Plan
 from reference_operator.pools import Pool
@@ -55,10 +55,10 @@ def pools_run_an_older_system() -> None:
 
 
 def plain_gpus_are_nameless() -> None:
-    @around(discovery, "describe")
-    def _(original: Any, gpus: list[Gpu], strategy: str) -> Any:
-        labels = original(gpus, strategy).items()
-        return {k: v for k, v in labels if gpus[0].profiles or k != names.PRODUCT}
+    @around(agents_node, "set_labels")
+    def _(original: Any, container: Container, wanted: dict[str, str | None]) -> Any:
+        is_plain = wanted.get(names.MIG_CAPABLE) == "false"
+        return original(container, wanted | {names.PRODUCT: None} if is_plain else wanted)
 
 
 def upgrades_drop_labels() -> None:
