@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from gpu_conformance.report.known_failures import load_known_failures, reason_for
+from gpu_conformance.scenario.chart import NAMESPACE as CHOSEN
 from support_reports import DATA
 from support_runs import COMMAND
 
@@ -17,7 +18,8 @@ def report(folder, name, *cases, id_="SCHED-001", release="0.3.0", claim="A clai
     result = {"id": id_, "verdict": "fail" if cases else "pass", "modelled": False, "claim": claim}
     results = [result | {"cases": failed}, result | {"id": "OTHER", "verdict": "pass"}]
     (folder / name).mkdir()
-    document = {"schema": 1, "run": {"harness_version": release}, "results": results}
+    run = {"harness_version": release, "namespace": "own"}
+    document = {"schema": 1, "run": run, "results": results}
     (folder / name / "report.json").write_text(json.dumps(document))
     return folder / name
 
@@ -46,7 +48,23 @@ def test_a_new_case_or_cause_is_red_in_both(tmp_path, id_, scenario, message, is
     known = load_known_failures(tmp_path / "known.yaml")
 
     assert list(known) == [id_]
-    assert bool(reason_for(known[id_], scenario, message, set())) != is_new
+    assert bool(reason_for(known[id_], scenario, message, set(), "own")) != is_new
+    assert call("compare", before, after)[0] == is_new
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "is_new"),
+    [("own", CHOSEN, False), (CHOSEN, "own", False), ("default", CHOSEN, True)],
+)
+def test_a_rules_breach_is_the_same_wherever_a_scenario_installs(tmp_path, first, then, is_new):
+    was, now = (f"the API server forbade it to patch events in {each}" for each in (first, then))
+    before = report(tmp_path, "before", ("a", was), id_="RBAC-002")
+    after = report(tmp_path, "after", ("b", now), id_="RBAC-002")
+    (tmp_path / "known.yaml").write_text(call("baseline", before)[1])
+
+    known = load_known_failures(tmp_path / "known.yaml")["RBAC-002"]
+
+    assert bool(reason_for(known, "b", now, set(), "own")) != is_new
     assert call("compare", before, after)[0] == is_new
 
 

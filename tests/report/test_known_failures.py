@@ -33,7 +33,7 @@ def test_an_entry_covers_only_what_it_names(tmp_path, id_, scenario, message, ta
 
     known = load_known_failures(tmp_path / "known.yaml")
 
-    assert reason_for(known[id_], scenario, message, set(tags)) == reason
+    assert reason_for(known[id_], scenario, message, set(tags), "own") == reason
 
 
 def test_a_symptom_has_no_name_number_or_time():

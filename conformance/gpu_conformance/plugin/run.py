@@ -87,7 +87,8 @@ class Run:
 
     def is_known(self, id_: str, message: str, history: History) -> bool:
         known, scenario = self.known_failures.get(id_, ()), history.header.scenario
-        return bool(reason_for(known, scenario, self.redacted(message), tags_of(history)))
+        tags, namespace = tags_of(history), self.target.file.namespace
+        return bool(reason_for(known, scenario, self.redacted(message), tags, namespace))
 
     def redacted(self, text: str) -> str:
         return self.digests.hide(text) if self.digests else text

@@ -3,14 +3,16 @@
 import yaml
 
 from gpu_conformance.checks.rules import RULES
-from gpu_conformance.report.known_failures import KnownFailure, symptoms_of
+from gpu_conformance.report.known_failures import KnownFailure, as_installed_in, symptoms_of
 from gpu_conformance.report.stored import StoredReport, StoredResult
 
 _REASON = "It failed when the baseline was written."
 _ONE_LINE = 10_000
 
 
-def entries_for(result: StoredResult, with_symptoms: bool = True) -> list[KnownFailure]:
+def entries_for(
+    result: StoredResult, namespace: str, with_symptoms: bool = True
+) -> list[KnownFailure]:
     """A rule's breach may show in whichever scenario loses a race, so it goes by its symptoms."""
     reason, failed = result.known_failure or _REASON, result.failed_cases
 
@@ -18,7 +20,8 @@ def entries_for(result: StoredResult, with_symptoms: bool = True) -> list[KnownF
         return sorted(symptoms_of("\n".join(messages), keeps_names=True)) if with_symptoms else []
 
     if result.id in RULES or not failed:
-        return [KnownFailure(reason=reason, symptoms=symptoms(*(each.message for each in failed)))]
+        messages = (as_installed_in(namespace, each.message) for each in failed)
+        return [KnownFailure(reason=reason, symptoms=symptoms(*messages))]
     return [
         KnownFailure(reason=reason, cases=[each.scenario], symptoms=symptoms(each.message))
         for each in failed
@@ -27,7 +30,10 @@ def entries_for(result: StoredResult, with_symptoms: bool = True) -> list[KnownF
 
 def baseline_of(report: StoredReport) -> str:
     failures = {
-        result.id: [each.model_dump(exclude_defaults=True) for each in entries_for(result)]
+        result.id: [
+            each.model_dump(exclude_defaults=True)
+            for each in entries_for(result, report.run.namespace)
+        ]
         for result in report.results
         if result.state == "fail"
     }

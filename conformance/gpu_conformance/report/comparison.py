@@ -19,6 +19,7 @@ class Comparison:
         self._before, self._after = before.by_id(), after.by_id()
         # Another release may word the same failure in another way.
         self._is_worded_alike = before.run.harness_version == after.run.harness_version
+        self._namespace = before.run.namespace
         self.changes: dict[str, list[str]] = {name: [] for name in _ORDER}
         for id_ in self._after | self._before:
             if change := _change(*self._states(id_)):
@@ -46,9 +47,12 @@ class Comparison:
         """Of a requirement that failed before too."""
         if self._states(id_) != ("fail", "fail"):
             return []
-        known = entries_for(self._before[id_], with_symptoms=self._is_worded_alike)
-        failed = self._after[id_].failed_cases
-        return [c.scenario for c in failed if not reason_for(known, c.scenario, c.message, set())]
+        known = entries_for(self._before[id_], self._namespace, with_symptoms=self._is_worded_alike)
+        return [
+            each.scenario
+            for each in self._after[id_].failed_cases
+            if not reason_for(known, each.scenario, each.message, set(), self._namespace)
+        ]
 
     def _states(self, id_: str) -> tuple[str, str]:
         before, after = self._before.get(id_), self._after.get(id_)

@@ -52,7 +52,7 @@ def _finding(
     new = {
         id_: [{"reason": "why", "symptoms": sorted(symptoms_of(message)), "after": sorted(tags)}]
         for id_, message in broken.items()
-        if not reason_for(facts.known(id_), scenario, message, tags)
+        if not reason_for(facts.known(id_), scenario, message, tags, facts.namespace)
     }
     rule = suspicion.rule if suspicion.rule in broken or not broken else next(iter(new or broken))
     return Finding(

@@ -13,6 +13,7 @@ from gpu_conformance.checks.causes import CAUSE
 from gpu_conformance.errors import InputError
 from gpu_conformance.history import actions
 from gpu_conformance.history.entries import History
+from gpu_conformance.scenario import chart
 from gpu_conformance.userfiles import FileModel, key_lines, load
 
 _SHOWN_PROBLEMS = 20
@@ -65,15 +66,23 @@ def load_known_failures(path: Path) -> dict[str, list[KnownFailure]]:
     }
 
 
-def reason_for(known: Iterable[KnownFailure], scenario: str, message: str, tags: Set[str]) -> str:
+def reason_for(
+    known: Iterable[KnownFailure], scenario: str, message: str, tags: Set[str], namespace: str
+) -> str:
     """Empty unless every line of the message is accounted for, so that no new cause hides."""
     fitting = [k for k in known if scenario in (k.cases or [scenario]) and tags >= set(k.after)]
     reasons = []
     for line in _lines(message) or [""]:
-        if not (covering := [each.reason for each in fitting if each.covers(line)]):
+        forms = (line, as_installed_in(namespace, line))
+        if not (covering := [each.reason for each in fitting if any(map(each.covers, forms))]):
             return ""
         reasons += covering
     return "; ".join(dict.fromkeys(reasons))
+
+
+def as_installed_in(namespace: str, message: str) -> str:
+    """Some scenarios install into a namespace of their own, which makes no failure a new one."""
+    return message.replace(chart.NAMESPACE, namespace) if namespace else message
 
 
 def symptoms_of(message: str, keeps_names: bool = False) -> set[str]:

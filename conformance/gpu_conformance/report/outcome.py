@@ -79,7 +79,8 @@ def _result(
     id_ = judged.requirement.id
     failed = (c for c in judged.cases if c.verdict == "fail" and c.modelled <= judged.modelled)
     reasons = [
-        reason_for(facts.known(id_), c.scenario, c.message, tags[c.scenario]) for c in failed
+        reason_for(facts.known(id_), c.scenario, c.message, tags[c.scenario], facts.namespace)
+        for c in failed
     ]
     known = "; ".join(dict.fromkeys(reasons)) if all(reasons) else None
     # A rule may have been broken only in a scenario that some other requirement brings.

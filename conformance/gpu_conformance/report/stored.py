@@ -40,6 +40,7 @@ class StoredResult(BaseModel):
 
 class _Run(BaseModel):
     harness_version: Line = ""
+    namespace: Line = ""
 
 
 class StoredReport(BaseModel):
