@@ -99,7 +99,9 @@ def test_a_foreign_operator_is_a_real_pod_and_each_xdist_worker_has_a_cluster(
 
     ran = run(tmp_path, *KIND, *chosen, "--operator-image=image.tar", "-n2", "--keep-cluster")
 
-    assert (ran.status, ran.having("pass")) == (0, ran.verdicts.keys()), ran.output
+    # These scenarios run no workload, so the rule about evictions has nothing to examine.
+    assert ran.verdicts == dict.fromkeys(ran.verdicts, "pass") | {"DISR-001": "skip"}, ran.output
+    assert ran.status == 0
     assert runtimes(ran)["gpu-operator"] == {"containerd"}
     assert runtimes(ran)["nvidia-driver-ctr"] == {"coroutine"}
     assert "gpu-conformance/system" in (ran.folder / "report.html").read_text()
