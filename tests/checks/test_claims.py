@@ -3,7 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpu_conformance.checks import claims
+from gpu_conformance.checks.claim import State
+from gpu_conformance.checks.claims.placement import lagging_counts
+from gpu_conformance.fleet.vendor import vendor_named
 from gpu_conformance.history import notes
+from gpu_conformance.history.world import World
 from gpu_conformance.vendors.nvidia import keys
 from support_histories import Story, driver_pod, driver_set, machine, node, obj, policy
 
@@ -156,3 +160,21 @@ def test_only_the_user_can_opt_a_node_out(by_the_user, is_excused):
     story.add("note", name=notes.users_labels("b"), value=off if by_the_user else {})
     story.see(node("b", labels=off))
     assert (story.problems(claims.counts_are_right()) == []) == is_excused
+
+
+@pytest.mark.parametrize(
+    ("counts", "second", "lags"),
+    [
+        ((2, 1, 0), driver_pod("b"), True),
+        ((2, 2, 0), driver_pod("b"), False),
+        ((1, 1, 1), driver_pod("b"), False),
+        ((2, 1, 0), driver_pod("b", ready=False), False),
+        ((2, 1, 0), driver_pod("a", "new"), False),
+    ],
+    ids=["behind", "caught up", "misscheduled", "not ready", "two on a node"],
+)
+def test_counts_lag_only_while_kubernetes_has_yet_to_count_a_ready_pod(counts, second, lags):
+    nodes = (node("a"), node("b"))
+    world = World.of([policy(), *nodes, driver_set(counts=counts), driver_pod("a"), second])
+
+    assert bool(lagging_counts(State(world, world, vendor_named("nvidia")))) == lags

@@ -6,6 +6,7 @@ from gpu_conformance.checks import claims
 from gpu_conformance.history import actions
 from gpu_conformance.kube.objects import name_of
 from gpu_conformance.scenario.context import ScenarioContext
+from gpu_conformance.scenario.settling import await_counts
 
 
 class Driver:
@@ -16,6 +17,7 @@ class Driver:
     def await_ready(self) -> None:
         ready = (claims.pools_match_selector(self.name), claims.says_ready(self.name))
         self._context.given([*ready, claims.no_upgrade_under_way()], "startup")
+        await_counts(self._context)
 
     def select(self, selector: Mapping[str, str]) -> None:
         """Replaces the selector."""

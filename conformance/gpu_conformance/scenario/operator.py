@@ -21,6 +21,7 @@ from gpu_conformance.kube.schemas import nested
 from gpu_conformance.scenario.driver import Driver
 from gpu_conformance.scenario.operator_process import OperatorProcess
 from gpu_conformance.scenario.release import Release
+from gpu_conformance.scenario.settling import await_counts
 
 _SHARING = "gpu-sharing"
 
@@ -56,6 +57,7 @@ class Operator(OperatorProcess):
             nodes = {node for wanted in state.wanted for node in wanted.nodes}
             self._context.recorder.note(notes.FIRST_READY, len(nodes))
             self._context.first_ready = state
+        await_counts(self._context)
 
     def configure(self, **settings: Any) -> None:
         """Changes these `Settings` in the live policy, in one write."""

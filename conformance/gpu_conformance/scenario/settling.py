@@ -1,6 +1,7 @@
 """Waiting until the operator has done all that it will, without knowing what that is."""
 
 from gpu_conformance.checks.claim import State
+from gpu_conformance.checks.claims.placement import lagging_counts
 from gpu_conformance.checks.rules import AS_FRESH, RULES
 from gpu_conformance.checks.rules.disturbances import Disturbances
 from gpu_conformance.history import notes
@@ -34,6 +35,11 @@ def await_stillness(context: ScenarioContext) -> bool:
         return "a rule of rest does not hold" if is_broken else None
 
     return not (context.await_operator(obstacle, "startup") and is_broken)
+
+
+def await_counts(context: ScenarioContext) -> None:
+    """A DaemonSet's status lags behind its pods, and the next expectation may judge it at once."""
+    context.await_operator(lagging_counts, "step")
 
 
 def held_nodes(state: State) -> list[str]:

@@ -146,6 +146,20 @@ def misplacements(
             yield Problem("; ".join([headline, *(cause.text for cause in causes[:4])]), shown)
 
 
+def lagging_counts(state: State) -> str | None:
+    """A DaemonSet whose status has not caught up with its pods, which is not up to the operator."""
+    ready: Counter[str | None] = Counter()
+    for name in state.nodes:
+        pods = (pod for pod in state.world.pods_on(name) if not objects.is_deleting(pod))
+        ready.update({controller_of(p).get("uid") for p in pods if objects.is_ready(p)})
+    for each in state.managed:
+        _, counted, misscheduled = counts(each)
+        is_behind = not _is_observed(each) or counted + misscheduled < ready[uid_of(each)]
+        if is_behind and not objects.is_deleting(each):
+            return name_of(each)
+    return None
+
+
 def unnamed_outages(state: State, aside: Collection[str]) -> Iterator[tuple[Obj, list[str]]]:
     """Operands that the vendor's code has no name for are held to their own DaemonSet's spec."""
     unnamed = [
